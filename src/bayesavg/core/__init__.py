@@ -1,0 +1,1 @@
+"""What every method shares: errors, kernels, mixtures and the task runner."""

@@ -1,0 +1,1 @@
+"""Data in: files, data frames and the bundled data sets."""

@@ -1,0 +1,1 @@
+"""Regression: formula -> design -> model space -> family -> search -> posterior."""

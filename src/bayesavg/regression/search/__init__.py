@@ -1,0 +1,1 @@
+"""Searches decide which models to score."""
