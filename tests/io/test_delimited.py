@@ -131,3 +131,15 @@ def test_size_limit_applies_after_decompression(monkeypatch):
     monkeypatch.setattr(delimited, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="over the limit"):
         read(gzip.compress(b"y,x\n" + b"1,2\n" * 1000))
+
+
+def test_untidy_cells_far_down_a_file():
+    frame = read("y,g\n" + "1.5,u\n" * 300 + " 2.5 , u \n NA , NA \n")
+    np.testing.assert_array_equal(frame.y[-2:], [2.5, np.nan])
+    assert frame.g.value_counts().to_dict() == {"u": 301}
+
+
+def test_a_column_has_one_type_throughout_a_long_file():
+    frame = read("y;code\n" + "1,5;07\n" * 300_000 + "- ;other\n")
+    assert frame.code.unique().tolist() == ["07", "other"]
+    np.testing.assert_array_equal(frame.y.unique(), [1.5, np.nan])

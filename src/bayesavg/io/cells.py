@@ -49,21 +49,25 @@ def read_text_column(column: "pd.Series[Any]", name: str, decimal: str, *, certa
 
     `decimal` is the file's mark: `certain` if the user gave it, and otherwise a guess.
     """
-    codes, uniques = pd.factorize(column)
-    cells = [str(cell).strip() for cell in uniques.tolist()]
+    found = [cell for cell in dict.fromkeys(np.asarray(column).tolist()) if cell == cell]  # no NaN
+    cells = [str(cell).strip() for cell in found]
     present = [c for c in cells if c not in MISSING and c.lower() not in MISSING_NUMBER]
     marks = [decimal] if certain else list(_NUMBER)
     marks = [mark for mark in marks if all(map(_NUMBER[mark].fullmatch, present))]
     if not marks or not present:
         text = [None if cell in MISSING else cell for cell in cells]
-        return pd.array([*text, None], dtype="str").take(codes)
+        return column if text == found else _recode(column, found, text).astype("str")
     if not certain:
         for cell in filter(_EITHER_WAY.fullmatch, present if len(marks) == 2 else ()):
             if decimal not in cell:
                 raise _ambiguity(cell, f"column {name!r}")
     mark = decimal if decimal in marks else marks[0]
     numbers = {cell: _to_float(cell, mark) for cell in present}
-    return np.array([*(numbers.get(cell, np.nan) for cell in cells), np.nan])[codes]
+    return _recode(column, found, [numbers.get(cell, np.nan) for cell in cells]).astype(float)
+
+
+def _recode(column: "pd.Series[Any]", old: list[Any], new: list[Any]) -> "pd.Series[Any]":
+    return column.map(dict(zip(old, new, strict=True)))
 
 
 def _to_float(cell: str, mark: str) -> float:

@@ -4,8 +4,9 @@ import gzip
 import io
 import itertools
 import re
+import warnings
 import zlib
-from collections.abc import Set
+from collections.abc import Callable, Set
 from pathlib import PurePath
 from typing import IO, TextIO
 
@@ -120,12 +121,13 @@ def _first_lines(text: TextIO) -> list[str]:
 
 def _parse_body(text: TextIO, layout: Layout, decimal: str) -> pd.DataFrame:
     """The rows below the header, in numbered columns."""
-    frame = _parse(_below_header(text, layout), layout, decimal)
-    if frame[frame[0].isna()].isna().all(axis=1).any():
+    frame = _parse(lambda: _below_header(text, layout), layout, decimal)
+    suspects = frame[0].isna()
+    if suspects.any() and frame[suspects].isna().to_numpy().all(axis=1).any():
         # Only the text can tell a spreadsheet's empty row from a row of missing values.
         empty_row = re.compile(rf'^(?:[^\S\n]|""|{re.escape(layout.sep)})+$', re.MULTILINE)
         body = empty_row.sub("", _below_header(text, layout).read())
-        frame = _parse(io.StringIO(body), layout, decimal)
+        frame = _parse(lambda: io.StringIO(body), layout, decimal)
     return frame
 
 
@@ -136,19 +138,26 @@ def _below_header(text: TextIO, layout: Layout) -> TextIO:
     return text
 
 
-def _parse(body: TextIO, layout: Layout, decimal: str) -> pd.DataFrame:
-    width = max(len(record.cells) for record in [layout.header, *layout.body])
-    try:
+def _parse(reopen: Callable[[], TextIO], layout: Layout, decimal: str) -> pd.DataFrame:
+    def read(in_chunks: bool) -> pd.DataFrame:
         return pd.read_csv(
-            body,
+            reopen(),
             sep=layout.sep,
             decimal=decimal,
-            names=range(width),
-            skipinitialspace=True,
+            names=range(max(len(record.cells) for record in [layout.header, *layout.body])),
+            skipinitialspace=layout.padded,
             na_values=list(MISSING),
             keep_default_na=False,
-            low_memory=False,  # or a column's type would be decided chunk by chunk
+            low_memory=in_chunks,
         )
+
+    try:
+        with warnings.catch_warnings(action="error", category=pd.errors.DtypeWarning):
+            try:
+                return read(in_chunks=True)
+            except pd.errors.DtypeWarning:
+                # Reading in chunks is faster, but here it gave one column several types.
+                return read(in_chunks=False)
     except pd.errors.ParserError as error:
         if found := re.search(r"Expected \d+ fields in line (\d+)", str(error)):
             raise _too_many_cells(layout.header.end + int(found[1]), layout) from None

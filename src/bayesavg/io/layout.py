@@ -24,6 +24,7 @@ class Layout(NamedTuple):
     sep: str
     header: Record
     body: list[Record]  # the first rows of data
+    padded: bool  # spaces follow separators; allowing for that slows pandas by a fifth
 
 
 def find_layout(lines: Sequence[str], wanted: Set[str], sep: str | None) -> Layout:
@@ -34,7 +35,8 @@ def find_layout(lines: Sequence[str], wanted: Set[str], sep: str | None) -> Layo
     for mark in tried:
         if records := _records(lines, mark):
             at = _header_position(records, wanted)
-            layouts.append(Layout(mark, records[at], records[at + 1 :]))
+            padded = any(f"{mark} " in line or line.startswith(" ") for line in lines)
+            layouts.append(Layout(mark, records[at], records[at + 1 :], padded))
     if not layouts:
         raise InputError("it holds no table")
     layout = max(layouts, key=lambda candidate: _merit(candidate, wanted))
