@@ -1,1 +1,48 @@
-"""Bayesian model averaging and model comparison."""
+"""Bayesian model averaging and model comparison: exact, fast, and honest about its error."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from bayesavg.core.errors import InputError, Notice, ReliabilityWarning
+
+if TYPE_CHECKING:
+    from bayesavg import priors
+    from bayesavg.api.data import dataset, read
+    from bayesavg.api.fit import Fit
+    from bayesavg.api.fitting import fit
+    from bayesavg.api.tables import Hypothesis
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Fit",
+    "Hypothesis",
+    "InputError",
+    "Notice",
+    "ReliabilityWarning",
+    "dataset",
+    "fit",
+    "priors",
+    "read",
+]
+
+# Imported on first use, so that `bayesavg --help` need not wait for pandas and Numba.
+_HOMES = {
+    "Fit": "api.fit",
+    "Hypothesis": "api.tables",
+    "dataset": "api.data",
+    "fit": "api.fitting",
+    "read": "api.data",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "priors":
+            return importlib.import_module("bayesavg.priors")
+        if name in _HOMES:
+            return getattr(importlib.import_module(f"bayesavg.{_HOMES[name]}"), name)
+        raise AttributeError(f"module 'bayesavg' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

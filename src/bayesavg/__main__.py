@@ -1,0 +1,3 @@
+from bayesavg.cli import main
+
+main()

@@ -1,0 +1,41 @@
+"""Reads the arguments that several entry points share."""
+
+import warnings
+from collections.abc import Iterable
+
+from bayesavg.core.checks import number_between
+from bayesavg.core.errors import InputError, Notice, ReliabilityWarning
+
+Names = str | Iterable[str]
+
+
+def names(what: str, given: object) -> list[str]:
+    """One name, or several."""
+    if given is None or isinstance(given, str):
+        return [given] if given else []
+    listed = [*given] if isinstance(given, Iterable) else [given]
+    if all(isinstance(each, str) for each in listed):
+        return listed
+    raise InputError(f"{what} must be a term or a list of terms, as text; got {given!r}.")
+
+
+def groups(what: str, given: Iterable[Names]) -> list[list[str]]:
+    """One list of names, or several."""
+    listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else [*given]
+    is_flat = listed and all(isinstance(each, str) for each in listed)
+    found = [names(what, each) for each in ([listed] if is_flat else listed)]
+    if any(len(group) < 2 for group in found):
+        raise InputError(f"Each group in {what} needs two terms or more, as in [['a', 'b']].")
+    return found
+
+
+def interval_level(level: float | None) -> float | None:
+    if level is not None and number_between("level", level, 0, 1) > 0.99999:
+        raise InputError(f"level must be at most 0.99999; got {level}.")
+    return level
+
+
+def warn_of(notices: Iterable[Notice]) -> None:
+    for notice in notices:
+        if notice.doubtful:
+            warnings.warn(str(notice), ReliabilityWarning, stacklevel=3)

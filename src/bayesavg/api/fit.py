@@ -1,0 +1,262 @@
+"""The result of `ba.fit`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesavg.api import arguments, prediction, tables
+from bayesavg.api.arguments import Names
+from bayesavg.api.prediction import NewData, Training
+from bayesavg.api.summary import summarise
+from bayesavg.core.checks import number_between, one_of, whole_number
+from bayesavg.core.errors import InputError, Notice, quoted, unknown_name
+from bayesavg.priors.coefficients import CoefficientPrior
+from bayesavg.priors.models import ModelPrior
+from bayesavg.regression import estimates, selection
+from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.formula import ColumnSpec
+from bayesavg.report.document import Document
+
+_MOST_MODELS = 2**22
+_MOST_DRAWN_CELLS = 2**29
+
+
+class Fit:
+    """A regression averaged over models. `print` it for a summary."""
+
+    def __init__(self, analysis: Analysis, training: Training, notices: Sequence[Notice]) -> None:
+        self._analysis, self._training = analysis, training
+        self._averages = analysis.averages
+        self.notices: list[Notice] = list(notices)
+        """Rows dropped, aliased columns and the like. Each is text, with a `kind`."""
+
+    # What was done
+
+    @property
+    def formula(self) -> str:
+        return self._analysis.design.encoder.formula
+
+    @property
+    def n_rows(self) -> int:
+        return self._analysis.family.dimensions.rows
+
+    @property
+    def n_models(self) -> int:
+        """The number of models with positive prior probability."""
+        return self._averages.count
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The terms that some model contains, in the formula's order."""
+        possible = np.flatnonzero(self._analysis.prior_shares.inclusion)
+        return tables.labels_of(self._analysis, possible)
+
+    @property
+    def prior(self) -> CoefficientPrior:
+        return self._analysis.prior
+
+    @property
+    def model_prior(self) -> ModelPrior:
+        return self._analysis.model_prior
+
+    @property
+    def g(self) -> float | None:
+        """The value of g, if all models share one."""
+        return self._analysis.shared_g
+
+    @property
+    def log_bayes_factor(self) -> float:
+        """The evidence for the whole average, against the model with no candidate terms."""
+        return self._averages.log_mass - self._analysis.prior_shares.log_mass
+
+    # Terms and models
+
+    @property
+    def inclusion(self) -> "pd.Series[float]":
+        """The posterior probability that each term is in the model."""
+        return tables.by_term(self._analysis, self._averages.inclusion, 1.0, "inclusion")
+
+    @property
+    def inclusion_error(self) -> "pd.Series[float]":
+        """The Monte Carlo standard error of `inclusion`: zero after an exact search."""
+        return tables.by_term(self._analysis, 0 * self._averages.inclusion, 0.0, "inclusion_error")
+
+    @property
+    def prior_inclusion(self) -> "pd.Series[float]":
+        shares = self._analysis.prior_shares
+        return tables.by_term(self._analysis, shares.inclusion, 1.0, "prior_inclusion")
+
+    def bayes_factors(self, matched: bool = False) -> pd.DataFrame:
+        """Each term's inclusion Bayes factor, with Jeffreys' label, unless the prior settles it.
+
+        `matched` compares only models that differ in that term alone, and so keeps the evidence
+        for an interaction from counting for its parents.
+        """
+        return tables.inclusion_bayes_factors(self._analysis, matched)
+
+    def probability(self, any_of: Names = (), all_of: Names = ()) -> tables.Hypothesis:
+        """The probability that any, or all, of some terms are in, with the Bayes factor."""
+        some, every = arguments.names("any_of", any_of), arguments.names("all_of", all_of)
+        if bool(some) == bool(every):
+            raise InputError("Name terms in either any_of or all_of, as in any_of=['a', 'b'].")
+        return tables.hypothesis(self._analysis, some or every, "any" if some else "all")
+
+    def joint_inclusion(self) -> pd.DataFrame:
+        """The probability that each pair of terms is in together."""
+        return tables.joint_inclusion(self._analysis)
+
+    def sizes(self) -> pd.DataFrame:
+        """The prior and posterior probability of each number of terms."""
+        return tables.sizes(self._analysis)
+
+    def models(self, count: int = 10) -> pd.DataFrame:
+        """The most probable models. Bayes factors are against the model with no candidate terms."""
+        if min(whole_number("count", count, 1), self.n_models) > _MOST_MODELS:
+            raise InputError(f"At most {_MOST_MODELS:,} models can be listed; got {count:,}.")
+        return tables.best_models(self._analysis, count)
+
+    def best_model(self, by: str = "probability") -> "Fit":
+        """One model, as a fit of its own: see its `terms`, `coefficients` and `predict`.
+
+        `by` is "probability" for the most probable model, "median" for the terms whose inclusion
+        probability passes 1/2, or "prediction" for the fitted values closest to the average.
+        """
+        choose = {
+            "probability": selection.most_probable,
+            "median": selection.median_probability,
+            "prediction": selection.best_predictive,
+        }[one_of("way to choose a model", by, ["probability", "median", "prediction"])]
+        model = choose(self._analysis)
+        single = selection.only(self._analysis, model)
+        if not single.has_models:
+            raise InputError(
+                f"The median-probability terms, {quoted(tables.labels_of(single, model))}, do not "
+                'make an allowed model. Use by="probability" or by="prediction".'
+            )
+        text = f"These results are for one model, chosen by {by}, and ignore all others."
+        chosen = self._part(single, text)
+        if by == "prediction" and self.n_models > selection.EXHAUSTIVE_UP_TO:
+            text = "With so many models this one was found by local search. A closer one may exist."
+            chosen.notices.append(Notice(text, "local-search"))
+        return chosen
+
+    def given(self, included: Names = (), excluded: Names = ()) -> "Fit":
+        """The average over only the models with, and without, these terms."""
+        ins, outs = arguments.names("included", included), arguments.names("excluded", excluded)
+        find, of_term = self._analysis.design.encoder.find, self._analysis.blocks.of_term
+        required, forbidden = ({int(of_term[find(name)]) for name in each} for each in (ins, outs))
+        part = self._analysis.within(self._analysis.space.restrict(required - {-1}, forbidden - {-1}))
+        conditions = [f"{word} {quoted(each)}" for word, each in (("with", ins), ("without", outs)) if each]
+        if -1 in forbidden or not part.has_models:
+            raise InputError(f"There is no allowed model {' and '.join(conditions)}.")
+        return self._part(part, f"These results cover only the models {' and '.join(conditions)}.")
+
+    # Coefficients
+
+    def coefficients(
+        self, level: float | None = None, conditional: bool = False, signs: bool = False
+    ) -> pd.DataFrame:
+        """Each coefficient's inclusion probability, mean and sd, counting a term left out as zero.
+
+        A `level` adds an equal-tailed interval, and `signs` the probabilities of being negative and
+        positive. `conditional` describes each coefficient over only the models that contain it.
+        """
+        request = estimates.Request(arguments.interval_level(level), bool(signs))
+        columns = estimates.describe_coefficients(self._analysis, request, conditional)
+        return _table(columns, self._columns)
+
+    def covariance(self) -> pd.DataFrame:
+        """The posterior covariance of the coefficients."""
+        matrix = estimates.covariance(self._analysis, self._analysis.family.coefficients)
+        return pd.DataFrame(matrix, self._columns, self._columns)
+
+    def combination(self, weights: Mapping[str, float], level: float | None = 0.95) -> "pd.Series[float]":
+        """The posterior of a weighted sum of coefficients, such as ``{"a": 1, "b": -1}``."""
+        if not hasattr(weights, "items") or not len(weights):
+            raise InputError("Give the weights by coefficient, as in {'a': 1, 'b': -1}.")
+        place = {"".join(name.split()): j for j, name in enumerate(self._columns)}
+        place |= {name: j for j, name in enumerate(self._columns)}
+        row = np.zeros((1, len(self._columns)))
+        for name, weight in weights.items():
+            if (j := place.get(name, place.get("".join(str(name).split())))) is None:
+                raise unknown_name("coefficient", name, list(self._columns))
+            row[0, j] += number_between(f"The weight of {name!r}", weight, -np.inf)
+        functions = self._analysis.family.linear(row[:, 0], row[:, 1:])
+        request = estimates.Request(arguments.interval_level(level), signs=True)
+        return _table(estimates.describe(self._analysis, functions, request), pd.Index(["sum"])).iloc[0]
+
+    def draws(self, count: int = 4000, seed: int | None = None) -> pd.DataFrame:
+        """Independent draws of the coefficients, zero where a term is out, and of the error sd."""
+        if whole_number("count", count, 1) * len(self._columns) > _MOST_DRAWN_CELLS:
+            raise InputError(f"Draws times coefficients can be at most {_MOST_DRAWN_CELLS:,}.")
+        analysis = self._analysis
+        random = np.random.default_rng(analysis.seed if seed is None else whole_number("seed", seed, 0))
+        values, sigma = analysis.mixture.draw(analysis.family.coefficients, count, random)
+        table, name = pd.DataFrame(values, columns=self._columns), "sigma"
+        while name in table:
+            name += "_"
+        table[name] = sigma * analysis.family.lengths[-1]
+        return table
+
+    # Predictions
+
+    def predict(
+        self,
+        new: Any = None,
+        of: str = "mean",
+        scale: str = "response",
+        level: float | None = 0.95,
+        weights: ColumnSpec | float | None = None,
+        offset: ColumnSpec | None = None,
+    ) -> pd.DataFrame:
+        """The mean, sd and interval of the regression mean, or of a new ``"observation"``.
+
+        Rows with a missing predictor give missing values. Without `new`, the fit's data are used.
+        Predictions are of the formula's response as written: of log(y), for ``log(y) ~ x``.
+        """
+        observation = one_of("thing to predict", of, ["mean", "observation"]) == "observation"
+        one_of("scale", scale, ["response", "link"])
+        level = arguments.interval_level(level)
+        index, rows = prediction.encode(self._analysis.design.encoder, self._training, NewData(new, weights, offset), observation, response=False)
+        return _table(prediction.predict(self._analysis, rows, observation, level), index)
+
+    def log_density(
+        self,
+        new: Any = None,
+        weights: ColumnSpec | float | None = None,
+        offset: ColumnSpec | None = None,
+    ) -> "pd.Series[float]":
+        """The predictive log density of each row's response."""
+        index, rows = prediction.encode(self._analysis.design.encoder, self._training, NewData(new, weights, offset), observation=True, response=True)
+        return pd.Series(prediction.log_density(self._analysis, rows), index, name="log_density")
+
+    # Display
+
+    def summary(self, level: float | None = None, conditional: bool = False, models: int = 5) -> Document:
+        """What `print` shows, with a choice of intervals and of how many models."""
+        return summarise(self._analysis, self.coefficients(level, conditional), self.models(models), level, conditional, self.notices)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    @property
+    def _columns(self) -> "pd.Index[str]":
+        return pd.Index(["Intercept", *self._analysis.design.encoder.columns], name="coefficient")
+
+    def _part(self, analysis: Analysis, notice: str) -> "Fit":
+        return Fit(analysis, self._training, [*self.notices, Notice(notice, "conditional")])
+
+
+def _table(columns: estimates.Columns, index: "pd.Index[Any]") -> pd.DataFrame:
+    """`attrs["interval_error"]` is the largest standard error of an interval's end, in sds."""
+    error = columns.pop("interval_error", None)
+    table = pd.DataFrame(columns, index)
+    if error is not None:
+        known = columns["sd"] > 0
+        table.attrs["interval_error"] = float(np.max(error[known] / columns["sd"][known], initial=0))
+    return table

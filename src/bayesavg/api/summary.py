@@ -1,0 +1,114 @@
+"""What a fit says about itself, for a reader who is new to model averaging."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayesavg.api import tables
+from bayesavg.core.errors import Notice
+from bayesavg.priors.coefficients import G
+from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.hypotheses import jeffreys_label
+from bayesavg.report.document import Document, Facts, Notes, Table
+from bayesavg.report.numbers import probability, significant
+
+_MOST_ROWS = 60
+_SHOWN_ODDS = 1e6
+
+
+def summarise(
+    analysis: Analysis,
+    coefficients: pd.DataFrame,
+    models: pd.DataFrame,
+    level: float | None,
+    conditional: bool,
+    notices: Sequence[Notice],
+) -> Document:
+    terms, hidden = _terms(analysis)
+    most = f" (the {len(terms):,} most probable of {len(terms) + hidden:,})" if hidden else ""
+    if hidden:
+        by_label = {term.label: term.columns for term in analysis.design.encoder.terms}
+        coefficients = coefficients.loc[["Intercept", *(c for t in terms.index for c in by_label[t])]]
+    over = "the models that contain each" if conditional else "all models, as zero where left out"
+    interval = "" if level is None else f", with {level * 100:g}% intervals"
+    sections = [
+        Facts(_facts(analysis)),
+        Table(
+            f"Which terms matter{most}",
+            terms,
+            "inclusion: the probability, given the data, that the term belongs in the model. "
+            "prior: the same before the data. Bayes factor: how many times the data multiplied "
+            "the odds.",
+        ),
+        Table(
+            f"Coefficients{interval}",
+            coefficients.drop(columns="inclusion").map(significant),
+            f"Averaged over {over}.",
+        ),
+        Table(
+            "Most probable models",
+            _models(models),
+            f"These hold {models['probability'].sum():.1%} of the probability. log BF: the log "
+            "Bayes factor against the model with no candidate terms.",
+        ),
+        Notes("Notices", list(notices)),
+    ]
+    response = analysis.design.encoder.response
+    return Document(f"Bayesian model averaging: linear regression of {response}", sections)
+
+
+def _facts(analysis: Analysis) -> dict[str, str]:
+    space, g, averages = analysis.space, analysis.shared_g, analysis.averages
+    shows_g = g is not None and not isinstance(analysis.prior, G)
+    rules = [str(analysis.model_prior)]
+    if space.parents:
+        rules.append(f"heredity ({'conditional' if space.conditional else 'renormalised'})")
+    if space.max_size < len(space):
+        rules.append(f"at most {space.max_size - len(space) + len(analysis.blocks.free)} terms")
+    if space.rivals:
+        rules.append("exclusive terms")
+    weighted = "" if analysis.design.rows.weights is None else ", weighted"
+    size = tables.sizes(analysis)
+    before, after = size.index.to_numpy() @ size[["prior", "posterior"]].to_numpy()
+    return {
+        "Rows": f"{analysis.family.dimensions.rows:,}{weighted}",
+        "Models": f"{averages.count:,}, each scored exactly",
+        "Coefficient prior": f"{analysis.prior}, g = {g:.6g}" if shows_g else str(analysis.prior),
+        "Model prior": ", ".join(rules),
+        "Mean model size": f"{after:.2f} terms (prior {before:.2f})",
+    }
+
+
+def _terms(analysis: Analysis) -> tuple[pd.DataFrame, int]:
+    """The table of terms, and how many it leaves out."""
+    prior, posterior = analysis.prior_shares, analysis.averages
+    before_in = tables.by_term(analysis, prior.inclusion, 1.0, "prior")
+    before_out = tables.by_term(analysis, prior.exclusion, 0.0, "")
+    after_in = tables.by_term(analysis, posterior.inclusion, 1.0, "inclusion")
+    after_out = tables.by_term(analysis, posterior.exclusion, 0.0, "")
+    shown = np.sort(np.argsort(-after_in.to_numpy(), kind="stable")[:_MOST_ROWS])
+    shares = np.column_stack([after_in, after_out, before_in, before_out])[shown]
+    rows = [(probability(each[0]), probability(each[2]), *_verdict(*each)) for each in shares]
+    columns = ["inclusion", "prior", "Bayes factor", "evidence"]
+    return pd.DataFrame(rows, after_in.index[shown], columns), len(after_in) - len(shown)
+
+
+def _verdict(after_in: float, after_out: float, before_in: float, before_out: float) -> tuple[str, str]:
+    if before_in == 0 or before_out == 0:
+        return "", "always in" if before_in else "never in"
+    log_factor = math.log(max(after_in, 1e-300) / max(after_out, 1e-300)) - math.log(before_in / before_out)
+    if abs(log_factor) > math.log(_SHOWN_ODDS):
+        return "> 1e6" if log_factor > 0 else "< 1e-6", jeffreys_label(log_factor)
+    return significant(math.exp(log_factor), 3), jeffreys_label(log_factor)
+
+
+def _models(models: pd.DataFrame) -> pd.DataFrame:
+    columns = {
+        "probability": models["probability"].map(probability),
+        "log BF": models["log_bayes_factor"].map("{:z.2f}".format),
+        "R2": models["r_squared"].map("{:z.3f}".format),
+        "terms": models["terms"].map(lambda terms: " + ".join(terms) or "(none)"),
+    }
+    return pd.DataFrame(columns).set_axis(models.index + 1).rename_axis("rank")

@@ -1,0 +1,52 @@
+"""The `bayesavg` command."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from bayesavg import InputError, ReliabilityWarning, __version__
+from bayesavg.cli.datasets import datasets
+from bayesavg.cli.fit import fit
+
+_BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
+
+app = App(
+    name="bayesavg",
+    help="Bayesian model averaging and model comparison.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+app.command(fit)
+app.command(datasets)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ReliabilityWarning)  # Printed as notices.
+            app(list(arguments), exit_on_error=False, print_error=False)
+    except (InputError, CycloptsError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return _BAD_INPUT
+    return 0
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr, flush=True)
+        os._exit(_INTERRUPTED)  # A normal exit would wait for a thread that is compiling.
+    except BrokenPipeError:
+        os._exit(_BROKEN_PIPE)
+    sys.exit(status)

@@ -1,0 +1,92 @@
+"""The options of `bayesavg fit`, in the groups that `--help` shows."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from cyclopts import Group, Parameter
+
+
+@Parameter(name="*", group=Group("Model", sort_key=1))
+@dataclass
+class ModelOptions:
+    family: str = "gaussian"
+    """The kind of response."""
+    prior: str = "auto"
+    """On coefficients: zellner-siow (the default), g(41), unit-information, bric, ric,
+    hannan-quinn, hyper-g(3), hyper-g-n(3), robust, cch(0.5,200,0), eb-local, eb-global, bic, aic
+    or aicc."""
+    model_prior: str = "auto"
+    """On models: beta-binomial(1,1) (the default), beta-binomial(expected_size=3), uniform,
+    bernoulli(0.3), bernoulli(a=0.9,b=0.2), poisson(2) or dilution."""
+    always: list[str] = field(default_factory=list)
+    """Terms in every model, separated by commas."""
+    always_prior: str = "flat"
+    """flat, like the intercept, or g, like the other terms."""
+    heredity: str = "strong"
+    """An interaction needs all its parents (strong), one (weak) or none."""
+    heredity_prior: str = "auto"
+    """conditional or renormalise."""
+    together: list[str] = field(default_factory=list)
+    """Terms that enter as one, separated by commas. Repeat the option for each group."""
+    exclusive: list[str] = field(default_factory=list)
+    """Terms of which at most one enters. Repeat the option for each group."""
+    max_size: int | None = None
+    """The most terms in a model, besides those forced in."""
+    weights: str | None = None
+    """A column or expression of precision weights."""
+    offset: str | None = None
+    """A column or expression with a coefficient of 1."""
+
+
+@Parameter(name="*", group=Group("Search", sort_key=2))
+@dataclass
+class SearchOptions:
+    search: str = "auto"
+    """auto or exact."""
+    max_hours: float = 12.0
+    """Refuse an exact search that is expected to take longer."""
+    seed: int = 0
+    """One seed gives one answer, whatever the number of workers."""
+    workers: int | None = None
+    """Threads to use. The default is every core."""
+    progress: Annotated[bool, Parameter(negative="--no-progress")] = True
+    """Show a progress bar during long work."""
+
+
+@Parameter(name="*", group=Group("Results", sort_key=3))
+@dataclass
+class ResultOptions:
+    json: bool = False
+    """Print one JSON object in place of the summary."""
+    level: float | None = None
+    """Add intervals of this probability, such as 0.95, to the coefficients."""
+    conditional: bool = False
+    """Describe each coefficient over only the models that contain it."""
+    models: int = 5
+    """How many of the best models to list."""
+    show: list[str] = field(default_factory=list)
+    """More results, separated by commas: bayes-factors, matched, joint, sizes, covariance, signs,
+    best."""
+    any_of: list[str] = field(default_factory=list)
+    """Test whether any of these terms is in. Repeat the option for each test."""
+    all_of: list[str] = field(default_factory=list)
+    """Test whether all of these terms are in."""
+    combination: list[str] = field(default_factory=list)
+    """A weighted sum of coefficients, such as a=1,b=-1."""
+    predict: str | None = None
+    """A file of rows to predict. If it holds the response, their log densities are added."""
+    of: str = "mean"
+    """What to predict: the mean, or an observation."""
+    draws: int | None = None
+    """Print this many posterior draws of the coefficients."""
+
+
+@Parameter(name="*", group=Group("Reading files", sort_key=4))
+@dataclass
+class FileOptions:
+    sep: str | None = None
+    """The separator, if the file leaves it ambiguous."""
+    decimal: str | None = None
+    """The decimal mark."""
+    encoding: str | None = None
+    """The text encoding, if it is not UTF-8, UTF-16 or Windows-1252."""

@@ -1,0 +1,147 @@
+"""The results that `bayesavg fit` was asked for, as text or as JSON."""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from bayesavg import __version__
+from bayesavg.api.arguments import interval_level
+from bayesavg.api.fit import Fit
+from bayesavg.cli.options import ResultOptions
+from bayesavg.core.checks import one_of, whole_number
+from bayesavg.core.errors import InputError
+from bayesavg.core.text import split_list
+from bayesavg.regression.formula import column_names
+from bayesavg.report.document import Notes, Table
+from bayesavg.report.numbers import significant
+
+
+def _best(fit: Fit) -> pd.DataFrame:
+    ways = pd.Index(["probability", "median", "prediction"], name="chosen by")
+    singles = [fit.best_model(way) for way in ways]
+    notes = ["".join(n for n in single.notices if n.kind == "local-search") for single in singles]
+    table = pd.DataFrame({"terms": [single.terms for single in singles]}, ways)
+    return table.assign(note=notes) if any(notes) else table
+
+
+_EXTRAS: dict[str, tuple[str, Callable[[Fit], pd.DataFrame]]] = {
+    "bayes-factors": ("Inclusion Bayes factors", Fit.bayes_factors),
+    "matched": ("Bayes factors across matched models", lambda fit: fit.bayes_factors(matched=True)),
+    "joint": ("Joint inclusion", Fit.joint_inclusion),
+    "sizes": ("Model size", Fit.sizes),
+    "covariance": ("Covariance of the coefficients", Fit.covariance),
+    "best": ("Single models", _best),
+}
+
+
+class Result(NamedTuple):
+    key: str
+    title: str
+    table: pd.DataFrame
+
+
+class Requests:
+    """The options about results, checked and split."""
+
+    def __init__(self, options: ResultOptions, frame: pd.DataFrame, new: pd.DataFrame | None) -> None:
+        self.options, self.new = options, new
+        self.level = interval_level(options.level)
+        whole_number("--models", options.models, 1)
+        whole_number("--draws", 1 if options.draws is None else options.draws, 1)
+        one_of("thing to predict", options.of, ["mean", "observation"])
+        shown = [name for text in options.show for name in split_list(text)]
+        self.shown = [one_of("result", name, [*_EXTRAS, "signs"]) for name in shown]
+        self.hypotheses = [
+            {name: split_terms(text, frame)}
+            for name in ("any_of", "all_of")
+            for text in getattr(options, name)
+        ]
+        self.combinations = {text: _weights(text) for text in options.combination}
+
+    def results(self, fit: Fit) -> Iterator[Result]:
+        level = self.level or 0.95
+        for name in (name for name in self.shown if name in _EXTRAS):
+            yield Result(name.replace("-", "_"), _EXTRAS[name][0], _EXTRAS[name][1](fit))
+        if "signs" in self.shown:
+            table = fit.coefficients(conditional=self.options.conditional, signs=True)
+            yield Result("signs", "Probability of each sign", table[["negative", "positive"]])
+        if self.hypotheses:
+            table = pd.DataFrame([asdict(fit.probability(**each)) for each in self.hypotheses])
+            yield Result("hypotheses", "Hypotheses", table.set_index("statement"))
+        if self.combinations:
+            rows = {text: fit.combination(each, level) for text, each in self.combinations.items()}
+            yield Result("combinations", f"Combinations ({level * 100:g}% intervals)", pd.DataFrame(rows).T)
+        if self.new is not None:
+            table = fit.predict(self.new, self.options.of, level=level)
+            if column_names(fit.formula.split("~")[0] + "~ 1") <= set(self.new.columns):
+                table["log_density"] = fit.log_density(self.new)
+            title = f"Predictions of the {self.options.of} ({level * 100:g}% intervals)"
+            yield Result("predictions", title, _numbered(table, "row"))
+        if self.options.draws:
+            yield Result("draws", "Posterior draws", _numbered(fit.draws(self.options.draws), "draw"))
+
+
+def split_terms(text: str, frame: pd.DataFrame) -> list[str]:
+    return [text] if text in frame.columns else split_list(text, ",+")
+
+
+def as_text(fit: Fit, requests: Requests) -> str:
+    summary = fit.summary(requests.level, requests.options.conditional, requests.options.models)
+    sections = [section for section in summary.sections if not isinstance(section, Notes)]
+    sections += [Table(each.title, each.table.map(_cell)) for each in requests.results(fit)]
+    return str(replace(summary, sections=sections))
+
+
+def as_json(fit: Fit, requests: Requests) -> str:
+    options = requests.options
+    document = {
+        "version": __version__,
+        "formula": fit.formula,
+        "rows": fit.n_rows,
+        "n_models": fit.n_models,
+        "prior": str(fit.prior),
+        "g": fit.g,
+        "model_prior": str(fit.model_prior),
+        "inclusion": fit.inclusion.to_dict(),
+        "inclusion_error": fit.inclusion_error.to_dict(),
+        "coefficients": fit.coefficients(requests.level, options.conditional).to_dict("index"),
+        "models": fit.models(options.models).to_dict("records"),
+        "notices": fit.notices,
+    }
+    for key, _, table in requests.results(fit):
+        is_list = key in ("predictions", "draws")
+        document[key] = table.to_dict("records") if is_list else table.to_dict("index")
+    return json.dumps(_finite(document), indent=2, allow_nan=False)
+
+
+def _weights(text: str) -> dict[str, float]:
+    try:
+        pairs = [part.rsplit("=", 1) for part in split_list(text)]
+        return {name.strip().strip("`"): float(weight) for name, weight in pairs}
+    except ValueError:
+        raise InputError(f"Cannot read the combination {text!r}. Write it as a=1,b=-1.") from None
+
+
+def _numbered(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    return table.set_axis(pd.RangeIndex(1, len(table) + 1, name=name))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, tuple):
+        return " + ".join(value) or "(none)"
+    if value is None or value != value:
+        return ""
+    return significant(value) if isinstance(value, float) else str(value)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity or NaN, so they become null."""
+    if isinstance(value, dict):
+        return {key: _finite(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_finite(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

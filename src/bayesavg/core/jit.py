@@ -1,0 +1,60 @@
+"""The one wrapper around Numba's compiler."""
+
+import contextlib
+import functools
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels never allocate, so reference counting is off.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    # Numba names its cache files after the function, and would miss an edit to a callee elsewhere.
+    function.__qualname__ += f"_{_fingerprint()}"
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # No directory is writable: compile on every run.
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    compiled = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return cast(Function, compiled)
+
+
+@functools.cache
+def _fingerprint() -> str:
+    """A hash of every source file that holds compiled code."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    compiled = (text for text in sources if b"core.jit" in text or b"numba" in text)
+    return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    announced = False
+
+    def on_start(self, _: object) -> None:
+        if not _Announcer.announced:
+            _Announcer.announced = True
+            print("Compiling for this machine. Later runs skip this step.", file=sys.stderr)
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def announce_compilation() -> Iterator[None]:
+    """Tell the user, once, if a kernel is compiled and not loaded from the cache."""
+    with event.install_listener("numba:compile", _Announcer()):
+        yield

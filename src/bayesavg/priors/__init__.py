@@ -1,0 +1,48 @@
+"""Priors on coefficients and on models. Each is a small immutable value."""
+
+from bayesavg.priors.coefficients import (
+    AIC,
+    BIC,
+    BRIC,
+    CCH,
+    RIC,
+    AICc,
+    CoefficientPrior,
+    DensityOnG,
+    G,
+    GlobalEmpiricalBayes,
+    HannanQuinn,
+    HyperG,
+    HyperGN,
+    LocalEmpiricalBayes,
+    Robust,
+    UnitInformation,
+    ZellnerSiow,
+)
+from bayesavg.priors.models import Bernoulli, BetaBinomial, Dilution, ModelPrior, Poisson, Uniform
+
+__all__ = [
+    "AIC",
+    "BIC",
+    "BRIC",
+    "CCH",
+    "RIC",
+    "AICc",
+    "Bernoulli",
+    "BetaBinomial",
+    "CoefficientPrior",
+    "DensityOnG",
+    "Dilution",
+    "G",
+    "GlobalEmpiricalBayes",
+    "HannanQuinn",
+    "HyperG",
+    "HyperGN",
+    "LocalEmpiricalBayes",
+    "ModelPrior",
+    "Poisson",
+    "Robust",
+    "Uniform",
+    "UnitInformation",
+    "ZellnerSiow",
+]

@@ -1,0 +1,180 @@
+"""A coefficient prior reduced to numbers, so that no kernel needs to know which prior it was.
+
+For a linear model with k columns that leaves a share u of the variance unexplained,
+
+    log BF = constant[k] - exponent * log(u + r0 (1 - u)) + h(k, t)
+
+Fixed g has r0 = 1/(1 + g) and no h. Criteria have neither. For the other priors r0 is zero, and
+h, E[r] and E[r^2] are tabulated against t = 1 + stretch[k] (1 - u)/u.
+"""
+
+import functools
+from collections.abc import Set
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesavg.core import lane_math, lanes, piecewise
+from bayesavg.core.arrays import Floats
+from bayesavg.core.jit import inlined
+from bayesavg.core.lanes import Lanes
+from bayesavg.priors.coefficients import (
+    CoefficientPrior,
+    Criterion,
+    Dimensions,
+    FixedG,
+    GlobalEmpiricalBayes,
+    MixtureOverG,
+)
+from bayesavg.priors.quadrature import gauss_rule, grid_for
+
+_TOLERANCE = 2e-9
+
+
+class Evidence(NamedTuple):
+    exponent: float
+    r0: float
+    least_unexplained: float
+    """Smaller values of u are rounding error, and are raised to this."""
+    constant: Floats
+    df: Floats
+    """By k: the degrees of freedom of the coefficients' Student t posterior."""
+    inverse_df: Floats
+    """By k: 1/(df - 2), or zero where the variance is infinite."""
+    stretch: Floats
+    parts: int
+    """Table pieces per octave of t. Zero if there is no table."""
+    first_piece: Floats
+    table: Floats
+
+    def score(self, k: int, unexplained: Floats) -> tuple[Floats, Floats, Floats]:
+        """log BF, E[r] and E[r^2] of models with k columns."""
+        u = np.clip(unexplained, self.least_unexplained, 1.0)
+        log_bf = self.constant[k] - self.exponent * np.log(u + self.r0 * (1 - u))
+        if not self.parts:
+            return log_bf, np.full_like(u, self.r0), np.full_like(u, self.r0**2)
+        t = 1 + self.stretch[k] * (1 - u) / u
+        values = piecewise.evaluate(self.table[int(self.first_piece[k]) :], self.parts, t)
+        return log_bf + values[:, 0], values[:, 1], values[:, 2]
+
+
+@inlined
+def score_lanes(evidence: Evidence, k: int, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """`Evidence.score` for a kernel, given u within its bounds."""
+    log_bf = evidence.constant[k] - evidence.exponent * lane_math.log(u + evidence.r0 * (1.0 - u))
+    if evidence.parts == 0:
+        return log_bf, lanes.full(evidence.r0), lanes.full(evidence.r0 * evidence.r0)
+    t = 1.0 + evidence.stretch[k] * (1.0 - u) / u
+    octave = lanes.exponent(t)
+    position = (t * lanes.power_of_two(-octave) - 1.0) * evidence.parts
+    part = lanes.floor(position)
+    piece = evidence.first_piece[k] + octave * evidence.parts + part
+    h, r, r_squared = lanes.polynomials(evidence.table, piece, 2.0 * (position - part) - 1.0)
+    return log_bf + h, r, r_squared
+
+
+def largest_model(prior: CoefficientPrior, data: Dimensions) -> int:
+    """The most columns that a model can have and still get finite evidence."""
+    spare = data.rows - data.flat_columns
+    if not isinstance(prior, Criterion):
+        return spare
+    sizes = np.arange(min(spare, data.candidate_columns + 2), dtype=float)
+    finite = int(np.isfinite(prior.penalty(data, sizes)).sum())
+    return finite - 1 if finite < len(sizes) else spare - 1
+
+
+def tabulate_evidence(
+    prior: CoefficientPrior, data: Dimensions, sizes: Set[int], least_unexplained: float
+) -> Evidence:
+    """The evidence of every model whose number of columns is one of `sizes`."""
+    spare, most_columns = data.rows - data.flat_columns, max(sizes)
+    if isinstance(prior, FixedG):
+        return fixed_g_evidence(prior.value(data), spare, most_columns, least_unexplained)
+    if isinstance(prior, GlobalEmpiricalBayes):  # A start, until searches have found g.
+        return fixed_g_evidence(data.rows, spare, most_columns, least_unexplained)
+    plain = fixed_g_evidence(0.0, spare, most_columns, least_unexplained)._replace(r0=0.0)
+    if isinstance(prior, Criterion):
+        k = np.arange(most_columns + 1.0)
+        penalty, df = prior.penalty(data, k), spare - k
+        constant = (penalty[0] - penalty) / 2
+        return plain._replace(
+            exponent=data.rows / 2, constant=constant, df=df, inverse_df=_inverse_df(df)
+        )
+
+    def series_for(k: int) -> Floats:
+        if k == 0 or k not in sizes:
+            return piecewise.tabulate(lambda t: np.zeros((len(t), 3)), 1.0, _TOLERANCE)
+        scale = plain.stretch[k]
+        largest = 1.001 * (1 + scale * (1 / least_unexplained - 1))
+        if isinstance(prior, MixtureOverG):
+            moments = grid_for(prior.density(data, k), k, spare, 2 * largest / scale).moments
+        else:
+            moments = functools.partial(_best_g_moments, k, spare)
+        return piecewise.tabulate(lambda t: moments((t - 1) / scale), largest, _TOLERANCE)
+
+    series = [series_for(k) for k in range(most_columns + 1)]
+    terms, functions = lanes.PIECE_SHAPE
+    parts = max(piecewise.parts_needed(each, terms, _TOLERANCE) for each in series)
+    pieces = [piecewise.shorten(each, terms, parts) for each in series]
+    first_piece = np.cumsum([0.0] + [len(each) for each in pieces])
+    table = np.pad(np.concatenate(pieces), [(0, 0), (0, 0), (0, functions - 3)])
+    return plain._replace(exponent=spare / 2, parts=parts, first_piece=first_piece, table=table)
+
+
+def fixed_g_evidence(g: float, spare: int, most_columns: int, least_unexplained: float) -> Evidence:
+    """At g = 0 every Bayes factor is 1, so a search then returns the model prior."""
+    k = np.arange(most_columns + 1.0)
+    df = np.full_like(k, spare)
+    return Evidence(
+        exponent=spare / 2 if g else 0.0,
+        r0=1 / (1 + g),
+        least_unexplained=least_unexplained,
+        constant=-k / 2 * np.log1p(g),
+        df=df,
+        inverse_df=_inverse_df(df),
+        stretch=_stretch(k, spare),
+        parts=0,
+        first_piece=np.zeros(0),
+        table=np.zeros((0, *lanes.PIECE_SHAPE)),
+    )
+
+
+def posterior_nodes(
+    prior: CoefficientPrior, data: Dimensions, k: int, unexplained: Floats, size: int
+) -> tuple[Floats, Floats]:
+    """Nodes in r, and their weights, that stand for each model's posterior of g under a mixture."""
+    assert isinstance(prior, MixtureOverG)
+    odds = (1 - unexplained) / unexplained
+    grid = grid_for(prior.density(data, k), k, data.rows - data.flat_columns, float(odds.max()))
+    # Spreads go as sqrt(s) and sqrt(1 - s R^2), for s = 1 - r. Both are smooth in atanh(R sqrt(s)),
+    # so the rule is built in that variable, measured from s = 1 where its digits are.
+    root = np.sqrt(np.maximum(1 - unexplained, 1e-12))[:, None]
+    a, b = root * (1 + root) / unexplained[:, None], root / (1 + root)
+    loss = grid.r / (1 + np.sqrt(1 - grid.r))  # 1 - sqrt(s)
+    rules = [
+        gauss_rule(np.log1p(a[at] * loss) - np.log1p(-b[at] * loss), grid.posterior(odds[at])[1], size)
+        for at in grid.blocks(len(odds))
+    ]
+    nodes, weights = (np.vstack(part) for part in zip(*rules, strict=True))
+    loss = np.minimum(np.expm1(nodes) / (a + b * np.exp(nodes)), 1.0)
+    return loss * (2 - loss), weights
+
+
+def _stretch(k: Floats, spare: int) -> Floats:
+    """Makes t - 1 a multiple of the F statistic, with F = 1 at the start of an octave.
+
+    The multiple keeps the stretch near spare/k, the scale on which h bends.
+    """
+    residual_df = np.maximum(spare - k, 1)
+    multiple = 2 ** np.round(np.log2(1 + spare / residual_df)) - 1
+    return np.where(k > 0, multiple * residual_df / np.maximum(k, 1), 0.0)
+
+
+def _inverse_df(df: Floats) -> Floats:
+    return np.where(df > 2, 1 / np.maximum(df - 2, 1), 0.0)
+
+
+def _best_g_moments(k: int, spare: int, odds: Floats) -> Floats:
+    """Local empirical Bayes. Its kink at F = 1 falls between two pieces of the table."""
+    r = 1 / np.maximum(odds * (spare - k) / k, 1.0)
+    return np.column_stack([k / 2 * np.log(r) - spare / 2 * np.log1p(odds * r), r, r * r])

@@ -1,0 +1,65 @@
+"""Counts the models in a space without listing them."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesavg.regression.space import ModelSpace
+
+COUNTLESS = 1e30
+_MOST_STATES = 2048
+
+State = tuple[int, int]
+"""The blocks that later rules name, as bits, and the model's size."""
+
+
+class Census(NamedTuple):
+    models: float
+    """Aliased models included. An estimate in large constrained spaces; at most `COUNTLESS`."""
+    partial: list[float]
+    """By level: the allowed choices among the blocks before it."""
+    growing: list[float]
+    """By level: those choices that still have room for a block."""
+
+
+def take_census(space: ModelSpace) -> Census:
+    """Dynamic programming over blocks, merging choices that the later rules cannot tell apart."""
+    if space.listed is not None:
+        return Census(float(len(space.listed.models)), [], [])
+    forgotten: dict[int, int] = defaultdict(int)
+    for named, last in space.last_mention.items():
+        forgotten[last] |= 1 << named
+    largest = min(space.max_size, space.max_columns)
+    states: dict[State, float] = {(0, 0): 1.0}
+    partial, growing = [], []
+    pins = zip(space.required.tolist(), space.forbidden.tolist(), strict=True)
+    for block, (required, forbidden) in enumerate(pins):
+        partial.append(sum(states.values()))
+        growing.append(sum(count for (_, size), count in states.items() if size < largest))
+        if partial[-1] >= COUNTLESS:
+            return Census(COUNTLESS, partial, growing)
+        parents = [_bits(each) for each in space.parents.get(block, ())]
+        rivals, kept = _bits(space.rivals.get(block, ())), ~forgotten[block]
+        own = 1 << block if block in space.last_mention else 0
+        following: dict[State, float] = defaultdict(float)
+        for (present, size), count in states.items():
+            if not required:
+                following[present & kept, size] += count
+            has_room = not forbidden and size < largest and not present & rivals
+            if has_room and all(present & each for each in parents):
+                following[present & kept | own, size + 1] += count
+        states = _thin(following) if len(following) > _MOST_STATES else following
+    return Census(min(sum(states.values()), COUNTLESS), partial, growing)
+
+
+def _bits(blocks: tuple[int, ...]) -> int:
+    return sum(1 << block for block in blocks)
+
+
+def _thin(states: dict[State, float]) -> dict[State, float]:
+    """Systematic resampling, which keeps the expected count."""
+    unit = math.fsum(states.values()) / _MOST_STATES
+    copies = np.diff(np.floor(np.cumsum([0.5 * unit, *states.values()]) / unit)).tolist()
+    return {state: unit * n for state, n in zip(states, copies, strict=True) if n}

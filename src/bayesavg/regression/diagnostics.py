@@ -1,0 +1,99 @@
+"""What users should know about a finished analysis."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesavg.core.errors import Notice, quoted
+from bayesavg.priors.coefficients import FixedG, GlobalEmpiricalBayes
+from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.structure import sub_terms
+
+_EXACT_FIT = 1e-15
+
+
+def diagnose(analysis: Analysis, heredity: str | None) -> Iterator[Notice]:
+    yield from _aliasing(analysis)
+    yield from _exact_fit(analysis)
+    yield from _baselines(analysis, heredity)
+    if not has_finite_variance(analysis):
+        yield Notice(
+            f"Under {analysis.prior}, the largest models leave fewer than 3 residual degrees of "
+            "freedom. They are overrated, and make the standard deviations infinite. Set max_size, "
+            "or use the default prior.",
+            "few-rows",
+            doubtful=True,
+        )
+    if isinstance(analysis.prior, GlobalEmpiricalBayes) and analysis.evidence.r0 == 1:
+        yield Notice(
+            "Empirical Bayes found no signal and chose g = 0. Every coefficient is then zero, and "
+            "the inclusion probabilities are those of the prior.",
+            "no-signal",
+            doubtful=True,
+        )
+
+
+def has_finite_variance(analysis: Analysis) -> bool:
+    return bool(analysis.evidence.df[max(analysis.space.column_counts())] > 2)
+
+
+def _aliasing(analysis: Analysis) -> Iterator[Notice]:
+    family, space, encoder = analysis.family, analysis.space, analysis.design.encoder
+    candidates = family.order[family.dimensions.flat_columns - 1 :]
+    if len(aliased := np.sort(candidates[family.aliased_columns])):
+        yield Notice(
+            f"Aliased columns: {quoted(encoder.columns[j] for j in aliased)}. Each is constant, or "
+            "a combination of other columns. Models that contain such a combination get no weight.",
+            "aliased",
+        )
+    if space.most_columns > space.max_columns:
+        yield Notice(
+            f"With {family.dimensions.rows:,} rows, models of more than {space.max_columns:,} "
+            "candidate columns are aliased or cannot be scored, and get no weight.",
+            "wide",
+        )
+    if (analysis.averages.inclusion == 0).any():
+        never = np.flatnonzero(analysis.prior_shares.inclusion == 0)
+        terms = sorted(term for block in never for term in analysis.blocks.members[block])
+        if terms:
+            yield Notice(
+                f"No allowed model contains {quoted(encoder.terms[t].label for t in terms)}, so "
+                "an inclusion probability of 0 says nothing about the data. The cause is aliasing "
+                "(such as a constant column or an empty cell of an interaction) or a constraint.",
+                "never-included",
+                doubtful=True,
+            )
+
+
+def _exact_fit(analysis: Analysis) -> Iterator[Notice]:
+    family, data = analysis.family, analysis.family.dimensions
+    threshold = max(_EXACT_FIT, 64 * family.rounding)
+    if family.least_unexplained > threshold:
+        return
+    _, columns = next(analysis.space.by_column_count(analysis.posterior.sample.models[:1]))
+    is_saturated = columns.shape[1] == data.rows - data.flat_columns
+    if is_saturated or family.fit(columns).unexplained[0] > threshold:
+        return
+    text = f"The fit is exact: the best model leaves no error in {analysis.design.encoder.response!r}."
+    if isinstance(analysis.prior, FixedG):
+        yield Notice(f"{text} Check that no predictor was computed from it.", "exact-fit")
+    else:
+        yield Notice(
+            f"{text} Under {analysis.prior} its evidence is infinite, so the Bayes factors and "
+            "standard deviations shown reflect rounding. Check that no predictor was computed "
+            "from the response, or use a fixed g such as unit-information.",
+            "exact-fit",
+            doubtful=True,
+        )
+
+
+def _baselines(analysis: Analysis, heredity: str | None) -> Iterator[Notice]:
+    terms = analysis.design.encoder.terms
+    if heredity == "strong" or analysis.space.listed is not None:
+        return
+    if affected := [terms[term].label for term in sub_terms(terms) if terms[term].categorical]:
+        yield Notice(
+            f"Without strong heredity, {quoted(affected)} can enter without all its parents, and "
+            "the results then depend on each factor's baseline level.",
+            "baseline",
+        )

@@ -1,0 +1,93 @@
+"""The odds of statements about which terms are in, before and after the data.
+
+Odds are summed on both sides, never found as 1 - p where that would lose their digits.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from bayesavg.core.weights import log_sum
+from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.prior_mass import Mass
+from bayesavg.regression.space import ModelSpace
+from bayesavg.regression.structure import sub_terms
+
+Weigh = Callable[[ModelSpace], Mass | None]
+
+RELIABLE_SHARE = 1e-100
+"""A search sums smaller shares too roughly, so they get a search of their own."""
+
+_JEFFREYS = ((100, "decisive"), (10**1.5, "very strong"), (10, "strong"), (10**0.5, "substantial"))
+
+
+def jeffreys_label(log_bayes_factor: float) -> str:
+    """Jeffreys' (1961) grades, which step by half a power of ten."""
+    grades = (word for bound, word in _JEFFREYS if abs(log_bayes_factor) >= math.log(bound))
+    grade = next(grades, None)
+    if grade is None:
+        return "inconclusive"
+    return f"{grade} {'for' if log_bayes_factor > 0 else 'against'}"
+
+
+def log_odds_of_all(weigh: Weigh, space: ModelSpace, blocks: Sequence[int], are_in: bool) -> float:
+    """The log odds that `blocks` are all in, or all out."""
+
+    def pin(same: Sequence[int], opposite: Sequence[int] = ()) -> ModelSpace:
+        return space.restrict(same, opposite) if are_in else space.restrict(opposite, same)
+
+    total, inside = _log_mass(weigh(space)), _log_mass(weigh(pin(blocks)))
+    if inside - total < -1e-4:
+        return inside - total - math.log(-math.expm1(inside - total))
+    first_exceptions = (pin(blocks[:i], [block]) for i, block in enumerate(blocks))
+    return inside - log_sum(np.array([_log_mass(weigh(each)) for each in first_exceptions]))
+
+
+def log_inclusion_odds(weigh: Weigh, spaces: Sequence[ModelSpace], block: int) -> float:
+    """The log odds that `block` is in, over disjoint `spaces`. NaN if they hold no model."""
+    ins, outs = [], []
+    for space in spaces:
+        if (mass := weigh(space)) is None:
+            continue
+        for logs, share, pins in (
+            (ins, mass.inclusion[block], ([block], [])),
+            (outs, mass.exclusion[block], ([], [block])),
+        ):
+            if share > RELIABLE_SHARE:
+                logs.append(mass.log_mass + math.log(share))
+            else:
+                logs.append(_log_mass(weigh(space.restrict(*pins))))
+    return log_sum(np.array(ins)) - log_sum(np.array(outs))
+
+
+def matched_spaces(analysis: Analysis) -> Iterator[list[ModelSpace]]:
+    """For each block, the models in which it could be switched on or off without another change.
+
+    They hold its parents, none of its rivals, and no interaction that contains it.
+    """
+    space, of_term = analysis.space, analysis.blocks.of_term
+    absent: list[set[int]] = [set() for _ in range(len(space))]
+    for term, below in sub_terms(analysis.design.encoder.terms).items():
+        for block in {int(of_term[each]) for each in below} - {-1, int(of_term[term])}:
+            absent[block] |= {int(of_term[term])} - {-1}
+    for block, rivals in space.rivals.items():
+        absent[block].update(rivals)
+        for rival in rivals:
+            absent[rival].add(block)
+    for block, others in enumerate(absent):
+        parents = space.parents.get(block, ())
+        # One space for each choice of the first parent that is present in each set.
+        choices = itertools.product(*(range(len(each)) for each in parents))
+        yield [space] if not (others or parents) else [
+            space.restrict(
+                [each[i] for each, i in zip(parents, firsts, strict=True)],
+                others.union(*(each[:i] for each, i in zip(parents, firsts, strict=True))),
+            )
+            for firsts in choices
+        ]
+
+
+def _log_mass(mass: Mass | None) -> float:
+    return -math.inf if mass is None else mass.log_mass

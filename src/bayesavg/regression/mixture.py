@@ -1,0 +1,179 @@
+"""What moments cannot give: intervals, signs, densities and draws, from a sample of models."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesavg.core import student
+from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.lanes import WIDTH
+from bayesavg.core.quantiles import solve_quantiles
+from bayesavg.core.tasks import Report, Runner
+from bayesavg.priors.coefficients import CoefficientPrior, MixtureOverG
+from bayesavg.priors.evidence import Evidence, posterior_nodes
+from bayesavg.regression import mixture_kernel as kernel
+from bayesavg.regression.families.gaussian import Gaussian, Linear
+from bayesavg.regression.mixture_kernel import Components
+from bayesavg.regression.posterior import Sample
+from bayesavg.regression.space import ModelSpace
+
+_NEGLIGIBLE = 1e-13
+_RANKS, _NODES = (64, 512, 4096, 16384), (24, 12, 5, 3, 2)
+"""Nodes for g, by a model's rank. Two match its mean and variance; the best models need more."""
+_EVALUATIONS_PER_TASK = 2**24
+
+
+class Quantiles(NamedTuple):
+    values: Floats
+    error: Floats
+    """Standard errors from the sampling of models; zero when every model was kept."""
+
+
+class Mixture:
+    """Methods take `share`, which multiplies the weight of the models that involve each function.
+
+    It conditions on a term's inclusion, or corrects the sample to the exact inclusion probability.
+    """
+
+    def __init__(
+        self,
+        family: Gaussian,
+        space: ModelSpace,
+        prior: CoefficientPrior,
+        evidence: Evidence,
+        sample: Sample,
+        runner: Runner,
+    ) -> None:
+        self._runner = runner
+        count = np.count_nonzero(np.cumsum(sample.weight[::-1]) > _NEGLIGIBLE)
+        total = sample.weight[:count].sum()
+        weight, variance = sample.weight / total, sample.variance / total**2
+        self._variance = variance[:count].sum()
+        self._parts: list[Components] = []
+        for rows, columns in space.by_column_count(sample.models[:count]):
+            k, all_fits = columns.shape[1], family.fit(columns)
+            tiers = np.searchsorted(_RANKS, rows, side="right") * isinstance(prior, MixtureOverG)
+            for tier in np.unique(tiers):
+                at, fits = rows[tiers == tier], all_fits.take(tiers == tier)
+                u = fits.unexplained
+                if isinstance(prior, MixtureOverG) and k:
+                    r, shares = posterior_nodes(prior, family.dimensions, k, u, _NODES[tier])
+                else:
+                    r, shares = evidence.score(k, u)[1].clip(0, 1)[:, None], np.ones((len(u), 1))
+                    r[r > 1 - 1e-12] = 1.0  # Empirical Bayes chose g = 0.
+                squared_scale = (u[:, None] + r * (1 - u[:, None])) / evidence.df[k]
+                nodes = np.stack([shares, 1 - r, squared_scale], axis=-1)
+                arrays = (fits.columns, fits.inverse, fits.effects, weight[at], variance[at], nodes)
+                constants = student.constants(float(evidence.df[k]))
+                self._parts.append(Components(*map(np.ascontiguousarray, arrays), constants))
+
+    def presence(self, columns: int) -> tuple[Floats, Floats]:
+        """The sample's estimate of each candidate column's inclusion, and its standard error."""
+        mass, variance = np.zeros(columns), np.zeros(columns)
+        for part in self._parts:
+            np.add.at(mass, part.columns, part.weight[:, None])
+            np.add.at(variance, part.columns, part.variance[:, None])
+        return mass, np.sqrt(variance)
+
+    def signs(self, functions: Linear, share: Floats | float = 1.0) -> tuple[Floats, Floats]:
+        """The probabilities that each function is below zero, and above it."""
+        zero = -functions.centre / functions.scale
+        sums = self._evaluate(kernel.add_cdf, functions, zero[:, None])[:, 0]
+        below, spread = sums[:, kernel.CDF], sums[:, kernel.SPREAD_MASS]
+        return np.clip(share * below, 0, 1), np.clip(share * (spread - below), 0, 1)
+
+    def quantiles(
+        self,
+        functions: Linear,
+        probabilities: Floats,
+        moments: tuple[Floats, Floats],
+        share: Floats | None = None,
+    ) -> Quantiles:
+        """`moments` are each function's mean and sd in working units, as a place to start."""
+        count, (mean, sd) = len(functions.centre), moments
+        # A function of candidates alone is exactly zero in the models that lack them all.
+        spread, negative = np.ones((count, 1)), np.zeros((count, 1))
+        if (spiked := functions.flat_variance == 0).any():
+            at_zero = np.zeros((np.count_nonzero(spiked), 1))
+            sums = self._evaluate(kernel.add_cdf, functions.take(spiked), at_zero)
+            spread[spiked], negative[spiked] = sums[..., kernel.SPREAD_MASS], sums[..., kernel.CDF]
+        factor = 1.0 if share is None else share[:, None]
+        mass = np.clip(factor * spread, 1e-300, 1.0)
+        above_spike = probabilities > factor * negative + (1 - mass)
+        off_spike = above_spike | (probabilities < factor * negative)
+        target = np.where(off_spike, (probabilities - above_spike * (1 - mass)) / mass, 0.5)
+
+        values, error = np.zeros_like(target), np.zeros_like(target)
+        if len(open_rows := np.flatnonzero(off_spike.any(axis=1))):
+            last = np.zeros((*target.shape, kernel.VARIANCE_2 + 1))
+
+            def evaluate(rows: Ints, points: Floats) -> tuple[Floats, Floats]:
+                at = open_rows[rows]
+                last[at] = self._evaluate(kernel.add_cdf, functions.take(at), points)
+                return last[at, :, kernel.CDF] / spread[at], last[at, :, kernel.DENSITY] / spread[at]
+
+            chance = mass[open_rows, 0]
+            centre = mean[open_rows] / chance
+            width = np.sqrt(np.maximum(sd[open_rows] ** 2 / chance - (1 - chance) * centre**2, 0))
+            width = np.maximum(width, 1e-14 * np.abs(centre) + 1e-100)
+            values[open_rows] = solve_quantiles(evaluate, target[open_rows], centre, width)
+            level = probabilities if share is None else target
+            error = self._error(last, level, above_spike if share is None else level)
+        scale = functions.scale[:, None] * off_spike
+        return Quantiles(functions.centre[:, None] + scale * values, scale * error)
+
+    def log_density(self, functions: Linear, values: Floats) -> Floats:
+        points = (values - functions.centre) / functions.scale
+        peak, density = self._evaluate(kernel.add_log_density, functions, points[:, None])[:, 0, :2].T
+        return np.asarray(peak + np.log(density / functions.scale))
+
+    def draw(self, functions: Linear, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        """Joint draws of the functions, by (draw, function), and of sigma in working units."""
+        b, sigma = np.zeros((count, functions.slopes.shape[1])), np.zeros(count)
+        weights = [(part.weight[:, None] * part.nodes[..., kernel.SHARE]).ravel() for part in self._parts]
+        totals = np.array([each.sum() for each in weights])
+        chosen = random.choice(len(totals), count, p=totals / totals.sum())
+        for index in np.unique(chosen):
+            part, rows = self._parts[index], np.flatnonzero(chosen == index)
+            picks = random.choice(len(weights[index]), len(rows), p=weights[index] / totals[index])
+            model, node = np.divmod(picks, part.nodes.shape[1])
+            s, df = part.nodes[model, node, kernel.SHRINKAGE, None], part.student[0]
+            squares = part.nodes[model, node, kernel.SCALE] * df
+            sigma[rows] = np.sqrt(squares / random.chisquare(df, len(rows)))
+            noise = sigma[rows, None] * random.standard_normal(part.effects[model].shape)
+            effects = s * part.effects[model] + np.sqrt(s) * noise
+            b[rows[:, None], part.columns[model]] = np.einsum("mij,mj->mi", part.inverse[model], effects)
+        flat = sigma[:, None] * random.standard_normal((count, functions.flat.shape[1]))
+        return functions.centre + functions.scale * (b @ functions.slopes.T + flat @ functions.flat.T), sigma
+
+    def _error(self, sums: Floats, level: Floats, on_spike: Floats) -> Floats:
+        """A quantile's standard error: that of the distribution function, over the density."""
+        v0, v1, v2 = (sums[..., i] for i in range(kernel.VARIANCE_0, kernel.VARIANCE_2 + 1))
+        variance = v2 - 2 * level * v1 + level**2 * v0 + (self._variance - v0) * (on_spike - level) ** 2
+        return np.asarray(np.sqrt(np.maximum(variance, 0)) / (sums[..., kernel.DENSITY] + 1e-300))
+
+    def _evaluate(self, add: Callable[..., None], functions: Linear, points: Floats) -> Floats:
+        """A kernel's sums over all components, by (function, point, sum)."""
+        count = len(points)
+        rows = np.column_stack([functions.flat_variance, functions.slopes])
+        nodes = sum(part.nodes[..., 0].size for part in self._parts)
+        step = WIDTH * int(np.clip(_EVALUATIONS_PER_TASK // (nodes * WIDTH), 1, 64))
+
+        def work(first: int, report: Report) -> Floats:
+            blocks = [_in_lanes(each[first : first + step]) for each in (rows, points)]
+            sums = np.zeros((len(blocks[0]), points.shape[1], kernel.VARIANCE_2 + 1, WIDTH))
+            for part in self._parts:
+                for arguments in zip(*blocks, sums, strict=True):
+                    add(part, *arguments)
+                report(step / len(self._parts))
+            return np.moveaxis(sums, -1, 1).reshape(-1, *sums.shape[1:3])
+
+        parts = self._runner.map(work, range(0, count, step), "Averaging over models", count)
+        return np.concatenate([*parts, np.zeros((0, points.shape[1], kernel.VARIANCE_2 + 1))])[:count]
+
+
+def _in_lanes(rows: Floats) -> Floats:
+    """Rows as (block, column, lane). Spare lanes repeat the last row."""
+    padded = np.pad(rows, [(0, -len(rows) % WIDTH), (0, 0)], mode="edge")
+    return np.ascontiguousarray(padded.reshape(-1, WIDTH, rows.shape[1]).transpose(0, 2, 1))

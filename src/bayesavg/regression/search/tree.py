@@ -1,0 +1,197 @@
+"""Prepares the tree of linear models for its kernel, and collects what the kernel finds."""
+
+import math
+from collections.abc import Iterator
+from itertools import accumulate
+
+import numpy as np
+
+from bayesavg.core import lanes
+from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.lanes import WIDTH
+from bayesavg.core.tasks import Report
+from bayesavg.core.weights import pool_moments
+from bayesavg.priors.evidence import Evidence
+from bayesavg.regression.census import Census
+from bayesavg.regression.families.gaussian import ALIASED_BELOW, Gaussian
+from bayesavg.regression.posterior import Averages
+from bayesavg.regression.rules import pack_rules
+from bayesavg.regression.search import tree_algebra as algebra
+from bayesavg.regression.search import tree_kernel as kernel
+from bayesavg.regression.search.reservoir import Reservoir
+from bayesavg.regression.space import ModelSpace, from_dense, stack, to_dense
+
+_factor_row = algebra.factor_row.py_func  # type: ignore[attr-defined]
+_moment_row = algebra.moment_row.py_func  # type: ignore[attr-defined]
+
+_RIDGE = 1e-14
+"""Stacked under the data, so that aliased models stay finite until they are given no weight."""
+_MODELS_PER_PREFIX = 1024
+_MOST_PREFIXES = 2**16
+_SECONDS_PER_CALL = 0.02
+
+
+def prefix_length(census: Census) -> int:
+    """Enough levels to fill the lanes many times over, and few enough to cost little."""
+    wanted = min(max(census.models / _MODELS_PER_PREFIX, 2 * WIDTH), _MOST_PREFIXES)
+    enough = (level for level, count in enumerate(census.partial) if count >= wanted)
+    return next(enough, len(census.partial))
+
+
+def tree_seconds(space: ModelSpace, census: Census) -> float:
+    """Roughly the time on one core. A step costs the square of the columns left to decide."""
+    left = (space.starts[-1] - space.starts[: len(census.growing)]).astype(float)
+    visits = np.array(census.growing)
+    prefix = prefix_length(census)
+    if prefix:
+        visits[:prefix] = [*census.partial, census.models][prefix]
+    return 2.5e-10 * float(visits @ (space.widths[: len(left)] * (4 + left**2)))
+
+
+def tree_bytes(space: ModelSpace, census: Census) -> int:
+    """The memory that each worker needs."""
+    return 8 * WIDTH * _plan_memory(space, prefix_length(census))[1].end
+
+
+class TreeSearch:
+    """Scores every model of a space, for the linear family."""
+
+    def __init__(
+        self, family: Gaussian, space: ModelSpace, evidence: Evidence, census: Census
+    ) -> None:
+        self._space, self._evidence, self._rules = space, evidence, pack_rules(space)
+        self._prefix = prefix_length(census)
+        levels, layout = _plan_memory(space, self._prefix)
+        needs_pivots = family.may_be_aliased or space.dilution > 0
+        self._tree = kernel.Tree(
+            _root_factor(family.reduced),
+            levels,
+            space.log_odds,
+            space.log_blocked,
+            space.log_by_blocked_and_size,
+            float(space.dilution),
+            ALIASED_BELOW if needs_pivots else 0.0,
+            space.max_size,
+            space.max_columns,
+            layout,
+        )
+        self._models = census.models
+        per_model = tree_seconds(space, census) / census.models
+        self._steps = 1 + int(_SECONDS_PER_CALL / max(per_model, 1e-9) / WIDTH)
+
+    def tasks(self) -> Iterator[Ints]:
+        """Sets of batches, each an array of prefixes by (batch, lane)."""
+        space, upto = self._space, self._prefix
+        prefixes = stack(space.generate(upto))
+        self._blocked, self._log_prior = space.tally(prefixes, upto)
+        self._present = to_dense(prefixes, upto)
+        self._start = np.column_stack(
+            [self._present.sum(axis=1), space.columns_in(prefixes), self._blocked]
+        )
+        watched = [block for block, last in space.last_mention.items() if block < upto <= last]
+        batches = _group_alike(np.column_stack([self._start, self._present[:, watched]]))
+        # The count never depends on the workers, so neither does the rounding.
+        count = int(min(len(batches), max(min(self._models / 2**18, 16), self._models / 2**26, 1)))
+        return (batches[first::count] for first in range(count))
+
+    def run(
+        self, chosen: Ints, reservoir: Reservoir, random: np.random.Generator, report: Report
+    ) -> Averages | None:
+        taken = np.ascontiguousarray(self._present[chosen].transpose(0, 2, 1), dtype=float)
+        log_prior = np.where(chosen < 0, -math.inf, self._log_prior[chosen])
+        # Spare lanes repeat the first, with no weight.
+        taken = np.where(chosen[:, None] < 0, taken[:, :, :1], taken)
+        batches = kernel.Batches(
+            taken, log_prior, random.random(chosen.shape), self._start[chosen[:, 0]]
+        )
+        walk = self._new_walk(2048 + sum(reservoir.quota), int(random.integers(2**63)))
+        cursor = walk.cursor
+        while cursor[kernel.BATCH] < len(chosen):
+            walk.bounds[kernel.BEST_FLOOR] = reservoir.best_floor
+            walk.bounds[kernel.PRIORITY_FLOOR] = reservoir.priority_floor
+            counted = cursor[kernel.COUNT]
+            kernel.walk(self._tree, self._rules, self._evidence, batches, walk, self._steps)
+            report(cursor[kernel.COUNT] - counted)
+            found = cursor[kernel.FOUND]
+            if 2 * found > len(walk.found_scores) or cursor[kernel.BATCH] == len(chosen):
+                log_weight, uniform, lane = walk.found_scores[:found].T
+                present = walk.found_blocks[:found]
+                present[:, : self._prefix] = self._present[chosen.ravel()[lane.astype(int)]]
+                reservoir.add(from_dense(present), log_weight, uniform)
+                cursor[kernel.FOUND] = 0
+        return self._averages(walk) if cursor[kernel.COUNT] else None
+
+    def _new_walk(self, room: int, seed: int) -> kernel.Walk:
+        blocks, at = len(self._space), self._tree.at
+        memory = lanes.allocate(at.end)
+        memory[at.strides] = 101 + 2 * np.arange(WIDTH)
+        cursor = np.zeros(kernel.COUNT + 1, dtype=np.int64)
+        cursor[kernel.RANDOM] = seed
+        return kernel.Walk(
+            memory,
+            np.zeros((blocks + 1, kernel.STAGE + 1), dtype=np.int64),
+            np.zeros(blocks, dtype=bool),
+            cursor,
+            np.full(kernel.PRIORITY_FLOOR + 1, -1e300),
+            np.empty((room, 3)),
+            np.empty((room, blocks), dtype=bool),
+        )
+
+    def _averages(self, walk: kernel.Walk) -> Averages:
+        space, at = self._space, self._tree.at
+        total = walk.memory[at.total :]
+        mass = total[algebra.MASS].sum()
+        columns = np.arange(space.starts[-1], 0, -1)
+        high, low = np.maximum.outer(columns, columns), np.minimum.outer(columns, columns)
+        mean, covariance = pool_moments(
+            total[algebra.MASS] / mass,
+            total[_moment_row(columns) + algebra.MEAN].T,
+            np.moveaxis(total[_moment_row(high) + algebra.COVARIANCE + low], -1, 0),
+        )
+        shares = walk.memory[at.noise :].sum(axis=1) / mass
+        starts = np.array([at.by_size, at.inclusion, at.exclusion, at.joint]) - at.noise
+        noise, size, inclusion, exclusion, pairs = np.split(shares, starts)
+        firsts = np.ix_(space.starts[:-1], space.starts[:-1])
+        joint = pairs[(_factor_row(high) + low)[firsts]] + np.diag(inclusion)
+        log_mass = walk.bounds[kernel.LOG_SCALE] + math.log(mass)
+        count = int(walk.cursor[kernel.COUNT])
+        return Averages(
+            log_mass, count, inclusion, exclusion, joint, size, noise[0], mean, covariance
+        )
+
+
+def _root_factor(reduced: Floats) -> Floats:
+    size = reduced.shape[1]
+    triangle = np.linalg.qr(np.vstack([reduced, _RIDGE * np.eye(size)]), mode="r")[::-1, ::-1]
+    diagonal = np.diag(triangle)
+    factor = triangle / diagonal[:, None]
+    np.fill_diagonal(factor, diagonal**2)
+    return np.asarray(factor[np.tril_indices(size)])
+
+
+def _plan_memory(space: ModelSpace, prefix: int) -> tuple[Ints, kernel.Layout]:
+    """The prefix works in place. Each level below needs room for the branch that leaves it out."""
+    blocks, columns = len(space), int(space.starts[-1])
+    levels = np.zeros((blocks + 1, kernel.FORBIDDEN + 1), dtype=np.int64)
+    levels[:, kernel.TOP] = columns - space.starts
+    levels[:-1, kernel.REQUIRED], levels[:-1, kernel.FORBIDDEN] = space.required, space.forbidden
+    tops = levels[prefix:-1, kernel.TOP]
+    ends = np.cumsum([0, *np.column_stack([_factor_row(tops), _moment_row(tops + 1)]).ravel()])
+    factor, moments = _factor_row(columns + 1), _moment_row(columns + 1)
+    sizes = [columns + 2, 1, blocks, factor, moments, moments, 1, blocks + 1, blocks, blocks, factor]
+    layout = kernel.Layout(*accumulate(sizes, initial=int(ends[-1])))
+    levels[:prefix, kernel.FACTOR_AT] = layout.root_factor
+    levels[prefix:-1, [kernel.FACTOR_AT, kernel.MOMENTS_AT]] = ends[:-1].reshape(-1, 2)
+    return levels, layout
+
+
+def _group_alike(keys: Ints) -> Ints:
+    """Row numbers in batches of `WIDTH`, padded with -1, such that a batch's rows are equal."""
+    order = np.lexsort(keys.T)
+    ordered = keys[order]
+    is_first = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))[: len(keys)]
+    position = np.arange(len(keys))
+    lane = (position - np.maximum.accumulate(position * is_first)) % WIDTH
+    batches = np.full((np.count_nonzero(lane == 0), WIDTH), -1)
+    batches[np.cumsum(lane == 0) - 1, lane] = order
+    return batches

@@ -1,0 +1,83 @@
+"""Single models that stand for the average."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.tasks import Report
+from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.space import Listed, from_dense, to_dense
+
+EXHAUSTIVE_UP_TO = 2**20
+_MODELS_PER_TASK = 2**12
+_STARTS = 8
+
+
+def only(analysis: Analysis, model: Ints) -> Analysis:
+    """The analysis of one model."""
+    return analysis.within(replace(analysis.space, listed=Listed(model[None], np.zeros(1))))
+
+
+def most_probable(analysis: Analysis) -> Ints:
+    return np.asarray(analysis.posterior.sample.models[0])
+
+
+def median_probability(analysis: Analysis) -> Ints:
+    """The terms that are more likely in than out (Barbieri and Berger 2004)."""
+    return np.flatnonzero(analysis.averages.inclusion > 0.5)
+
+
+def best_predictive(analysis: Analysis) -> Ints:
+    """The model whose fitted values are closest to the averaged ones.
+
+    Beyond `EXHAUSTIVE_UP_TO` models, a descent from the closest kept ones finds a local optimum.
+    """
+    space = analysis.space
+    if space.listed is not None:
+        return _closest(analysis, space.listed.models[space.allows(space.listed.models)])[1]
+    if analysis.averages.count <= EXHAUSTIVE_UP_TO:
+        found = [_closest(analysis, models) for models in space.generate(len(space))]
+    else:
+        kept = analysis.sample.models
+        starts = kept[np.argsort(_distances(analysis, kept), kind="stable")[:_STARTS]]
+        found = [_descend(analysis, start) for start in starts]
+    return min(found, key=lambda each: each[0])[1]
+
+
+def _descend(analysis: Analysis, model: Ints) -> tuple[float, Ints]:
+    """Add, drop or swap blocks while that brings the fit closer."""
+    space, distance = analysis.space, math.inf
+    while True:
+        present = to_dense(model[None], len(space))[0]
+        flips = np.eye(len(space) + 1, len(space), dtype=bool)
+        dropped = flips[np.append(present, True)]
+        neighbours = from_dense((present ^ dropped[:, None] ^ flips).reshape(-1, len(space)))
+        closest, neighbour = _closest(analysis, neighbours[space.allows(neighbours)])
+        if closest >= distance:
+            return distance, model
+        distance, model = closest, neighbour
+
+
+def _closest(analysis: Analysis, models: Ints) -> tuple[float, Ints]:
+    distances = _distances(analysis, models)
+    return float(distances.min()), models[np.argmin(distances)]
+
+
+def _distances(analysis: Analysis, models: Ints) -> Floats:
+    family, x = analysis.family, analysis.family.reduced[:, :-1]
+    averaged = x @ analysis.averages.mean
+
+    def work(first: int, report: Report) -> Floats:
+        part = models[first : first + _MODELS_PER_TASK]
+        distances = np.zeros(len(part))
+        for rows, columns in analysis.space.by_column_count(part):
+            fits = family.fit(columns, report)
+            shrinkage = 1 - analysis.evidence.score(columns.shape[1], fits.unexplained)[1]
+            fitted = np.einsum("mk,mkn->mn", shrinkage[:, None] * fits.estimates, x.T[columns])
+            distances[rows] = np.where(fits.aliased, math.inf, ((fitted - averaged) ** 2).sum(axis=1))
+        return distances
+
+    tasks = range(0, len(models), _MODELS_PER_TASK)
+    return np.concatenate(list(analysis.runner.map(work, tasks, "Comparing fits", len(models))))

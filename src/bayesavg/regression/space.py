@@ -1,0 +1,200 @@
+"""The models that a search may visit, and their prior probabilities.
+
+A *block* is what enters or leaves as one: a term, or terms that enter together. Blocks are numbered
+so that a rule only ever names earlier ones. A set of models is an integer array with a row for
+each: its blocks in rising order, padded with -1.
+"""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bayesavg.core.arrays import Bools, Floats, Ints
+
+_CELLS_PER_CHUNK = 2**20
+
+
+class Listed(NamedTuple):
+    """The user's own models, with a log prior for each on top of the model prior."""
+
+    models: Ints
+    log_prior: Floats
+
+
+@dataclass(frozen=True)
+class ModelSpace:
+    widths: Ints
+    """The number of columns in each block."""
+    required: Bools
+    forbidden: Bools
+    max_size: int
+    max_columns: int
+    log_by_size: Floats
+    log_odds: Floats
+    """Added to the log prior by each block that is in."""
+    log_blocked: Floats
+    """Added to the log prior by each block that lacks its parents."""
+    parents: Mapping[int, tuple[tuple[int, ...], ...]] = field(default_factory=dict)
+    """A block needs at least one member of each of its sets of parents."""
+    rivals: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    conditional: bool = False
+    """Whether a block that lacks its parents hands its prior mass to the model without it."""
+    dilution: float = 0.0
+    listed: Listed | None = None
+
+    def __len__(self) -> int:
+        return len(self.widths)
+
+    @functools.cached_property
+    def starts(self) -> Ints:
+        """Each block's first column, then the number of columns."""
+        return np.concatenate([[0], np.cumsum(self.widths)])
+
+    @functools.cached_property
+    def last_mention(self) -> dict[int, int]:
+        """For each block that a rule names, the last block whose rule does so."""
+        ruled = sorted(self.parents.keys() | self.rivals.keys())
+        return {
+            named: block
+            for block in ruled
+            for group in (*self.parents.get(block, ()), self.rivals.get(block, ()))
+            for named in group
+        }
+
+    @functools.cached_property
+    def log_by_blocked_and_size(self) -> Floats:
+        """The size prior, by the number of blocks that lack their parents.
+
+        Chipman's (1996) conditional prior draws a model freely and then drops such blocks, so
+        each one sums the prior over its being drawn or not.
+        """
+        row = self.log_by_size
+        rows = [row[: self.max_size + 1]]
+        for _ in self.parents:
+            if self.conditional:
+                row = np.append(np.logaddexp(row[:-1], row[1:]), -np.inf)
+            rows.append(row[: self.max_size + 1])
+        return np.array(rows)
+
+    def restrict(self, required: Iterable[int] = (), forbidden: Iterable[int] = ()) -> Self:
+        """The models with and without these blocks. Their log priors stay as they were."""
+        must, must_not = self.required.copy(), self.forbidden.copy()
+        must[list(required)] = True
+        must_not[list(forbidden)] = True
+        return replace(self, required=must, forbidden=must_not)
+
+    @property
+    def most_columns(self) -> int:
+        """Of any model within the size cap, were there rows enough."""
+        if self.listed is not None:
+            return int(self.columns_in(self.listed.models).max())
+        return int(np.sort(self.widths)[::-1][: self.max_size].sum())
+
+    def column_counts(self) -> set[int]:
+        """Every number of columns that a model might have."""
+        if self.listed is not None:
+            return {0, *self.columns_in(self.listed.models).clip(0, self.max_columns).tolist()}
+        most = min(self.max_columns, self.most_columns)
+        reachable = 1
+        for width in self.widths.tolist():
+            reachable |= reachable << width & (2 << most) - 1
+        return {k for k in range(most + 1) if reachable >> k & 1}
+
+    def columns_in(self, models: Ints) -> Ints:
+        return np.asarray(np.append(self.widths, 0)[models].sum(axis=1))
+
+    def by_column_count(self, models: Ints) -> Iterator[tuple[Ints, Ints]]:
+        """For each k, which of `models` have k columns, and those columns."""
+        counts = self.columns_in(models)
+        for k in np.unique(counts).tolist():
+            rows = np.flatnonzero(counts == k)
+            blocks = models[rows][models[rows] >= 0]
+            widths = self.widths[blocks]
+            firsts = np.repeat(self.starts[blocks] - (np.cumsum(widths) - widths), widths)
+            yield rows, (firsts + np.arange(len(firsts))).reshape(len(rows), k)
+
+    def tally(self, models: Ints, upto: int) -> tuple[Ints, Floats]:
+        """Among the first `upto` blocks: how many lack parents, and the log prior by block."""
+        blocked = np.zeros(len(models), dtype=np.int64)
+        log_prior = np.append(self.log_odds, 0.0)[models].sum(axis=1)
+        if self.parents:
+            present = to_dense(models, len(self))
+            for block in (block for block in self.parents if block < upto):
+                lacks = ~self._has_parents(present, block)
+                blocked += lacks
+                log_prior += lacks * self.log_blocked[block]
+        return blocked, log_prior
+
+    def log_prior(self, models: Ints) -> Floats:
+        """Up to a constant, and before dilution."""
+        blocked, by_block = self.tally(models, len(self))
+        return by_block + self.log_by_blocked_and_size[blocked, (models >= 0).sum(axis=1)]
+
+    def allows(self, models: Ints) -> Bools:
+        present = to_dense(models, len(self))
+        allowed = present[:, self.required].all(axis=1) & (present.sum(axis=1) <= self.max_size)
+        allowed &= self.columns_in(models) <= self.max_columns
+        return np.asarray(allowed & ~(present & ~self._may_enter(present)).any(axis=1))
+
+    def generate(self, upto: int) -> Iterator[Ints]:
+        """Every allowed choice among the first `upto` blocks, in chunks of equal size."""
+        blocks = np.arange(upto)
+        required = np.append(np.flatnonzero(self.required[:upto]), upto)
+        step = max(1, _CELLS_PER_CHUNK // max(1, len(self)))
+
+        def descend(models: Ints) -> Iterator[Ints]:
+            last = models.max(axis=1, initial=-1)
+            next_required = required[np.searchsorted(required, last + 1)]
+            if (finished := next_required == upto).any():
+                yield models[finished]
+            if models.shape[1] == self.max_size:
+                return
+            for start in range(0, len(models), step):
+                at = slice(start, start + step)
+                room = self.max_columns - self.columns_in(models[at])
+                may = self._may_enter(to_dense(models[at], len(self)))[:, :upto]
+                may &= (blocks > last[at, None]) & (blocks <= next_required[at, None])
+                rows, added = np.nonzero(may & (self.widths[:upto] <= room[:, None]))
+                yield from descend(np.column_stack([models[at][rows], added]))
+
+        return descend(np.zeros((1, 0), dtype=np.int64))
+
+    def _has_parents(self, present: Bools, block: int) -> Bools:
+        sets = [present[:, parents].any(axis=1) for parents in self.parents[block]]
+        return np.asarray(np.all(sets, axis=0))
+
+    def _may_enter(self, present: Bools) -> Bools:
+        may = np.tile(~self.forbidden, (len(present), 1))
+        for block in self.parents:
+            may[:, block] &= self._has_parents(present, block)
+        for block, rivals in self.rivals.items():
+            may[:, block] &= ~present[:, rivals].any(axis=1)
+        return may
+
+
+def to_dense(models: Ints, blocks: int) -> Bools:
+    present = np.zeros((len(models), blocks + 1), dtype=bool)
+    present[np.arange(len(models))[:, None], models] = True
+    return present[:, :-1]
+
+
+def from_dense(present: Bools) -> Ints:
+    sizes = present.sum(axis=1)
+    models = np.full((len(present), sizes.max(initial=0)), -1)
+    models[np.arange(models.shape[1]) < sizes[:, None]] = np.nonzero(present)[1]
+    return models
+
+
+def stack(parts: Iterable[Ints]) -> Ints:
+    """Join sets of models, padding them to one width."""
+    parts = list(parts)
+    width = max((part.shape[1] for part in parts), default=0)
+    models = np.full((sum(map(len, parts)), width), -1)
+    start = 0
+    for part in parts:
+        models[start : start + len(part), : part.shape[1]] = part
+        start += len(part)
+    return models

@@ -1,0 +1,17 @@
+"""Numbers as readers want to see them."""
+
+import math
+
+
+def probability(value: float) -> str:
+    return f"{value:z.4f}"
+
+
+def significant(value: float, digits: int = 4) -> str:
+    """At least `digits` significant digits, with an exponent only for extreme values."""
+    if value == 0 or not math.isfinite(value):
+        return f"{value:zg}"
+    magnitude = math.floor(math.log10(abs(value)))
+    if not -5 < magnitude < 12:
+        return f"{value:.{digits - 1}e}"
+    return f"{value:.{max(digits - 1 - magnitude, 0)}f}"
