@@ -62,6 +62,8 @@ def test_all_models_of_ozone35(case, external):
     table = fit.coefficients().loc[list(expected["post_mean"])]
     errors = list(expected["post_mean_mcse"].values())
     assert_within_sds(table["mean"], list(expected["post_mean"].values()), errors, 4)
-    for row, model in zip(fit.models(10).itertuples(), expected.get("top_models", []), strict=False):
+    for row, model in zip(
+        fit.models(10).itertuples(), expected.get("top_models", []), strict=False
+    ):
         assert list(row.terms) == model["terms"]
         assert row.probability == pytest.approx(model["post_prob"], rel=1e-6)

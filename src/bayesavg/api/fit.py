@@ -147,8 +147,12 @@ class Fit:
         ins, outs = arguments.names("included", included), arguments.names("excluded", excluded)
         find, of_term = self._analysis.design.encoder.find, self._analysis.blocks.of_term
         required, forbidden = ({int(of_term[find(name)]) for name in each} for each in (ins, outs))
-        part = self._analysis.within(self._analysis.space.restrict(required - {-1}, forbidden - {-1}))
-        conditions = [f"{word} {quoted(each)}" for word, each in (("with", ins), ("without", outs)) if each]
+        part = self._analysis.within(
+            self._analysis.space.restrict(required - {-1}, forbidden - {-1})
+        )
+        conditions = [
+            f"{word} {quoted(each)}" for word, each in (("with", ins), ("without", outs)) if each
+        ]
         if -1 in forbidden or not part.has_models:
             raise InputError(f"There is no allowed model {' and '.join(conditions)}.")
         return self._part(part, f"These results cover only the models {' and '.join(conditions)}.")
@@ -172,7 +176,9 @@ class Fit:
         matrix = estimates.covariance(self._analysis, self._analysis.family.coefficients)
         return pd.DataFrame(matrix, self._columns, self._columns)
 
-    def combination(self, weights: Mapping[str, float], level: float | None = 0.95) -> "pd.Series[float]":
+    def combination(
+        self, weights: Mapping[str, float], level: float | None = 0.95
+    ) -> "pd.Series[float]":
         """The posterior of a weighted sum of coefficients, such as ``{"a": 1, "b": -1}``."""
         if not hasattr(weights, "items") or not len(weights):
             raise InputError("Give the weights by coefficient, as in {'a': 1, 'b': -1}.")
@@ -185,14 +191,18 @@ class Fit:
             row[0, j] += number_between(f"The weight of {name!r}", weight, -np.inf)
         functions = self._analysis.family.linear(row[:, 0], row[:, 1:])
         request = estimates.Request(arguments.interval_level(level), signs=True)
-        return _table(estimates.describe(self._analysis, functions, request), pd.Index(["sum"])).iloc[0]
+        return _table(
+            estimates.describe(self._analysis, functions, request), pd.Index(["sum"])
+        ).iloc[0]
 
     def draws(self, count: int = 4000, seed: int | None = None) -> pd.DataFrame:
         """Independent draws of the coefficients, zero where a term is out, and of the error sd."""
         if whole_number("count", count, 1) * len(self._columns) > _MOST_DRAWN_CELLS:
             raise InputError(f"Draws times coefficients can be at most {_MOST_DRAWN_CELLS:,}.")
         analysis = self._analysis
-        random = np.random.default_rng(analysis.seed if seed is None else whole_number("seed", seed, 0))
+        random = np.random.default_rng(
+            analysis.seed if seed is None else whole_number("seed", seed, 0)
+        )
         values, sigma = analysis.mixture.draw(analysis.family.coefficients, count, random)
         table, name = pd.DataFrame(values, columns=self._columns), "sigma"
         while name in table:
@@ -219,7 +229,13 @@ class Fit:
         observation = one_of("thing to predict", of, ["mean", "observation"]) == "observation"
         one_of("scale", scale, ["response", "link"])
         level = arguments.interval_level(level)
-        index, rows = prediction.encode(self._analysis.design.encoder, self._training, NewData(new, weights, offset), observation, response=False)
+        index, rows = prediction.encode(
+            self._analysis.design.encoder,
+            self._training,
+            NewData(new, weights, offset),
+            observation,
+            response=False,
+        )
         return _table(prediction.predict(self._analysis, rows, observation, level), index)
 
     def log_density(
@@ -229,14 +245,29 @@ class Fit:
         offset: ColumnSpec | None = None,
     ) -> "pd.Series[float]":
         """The predictive log density of each row's response."""
-        index, rows = prediction.encode(self._analysis.design.encoder, self._training, NewData(new, weights, offset), observation=True, response=True)
+        index, rows = prediction.encode(
+            self._analysis.design.encoder,
+            self._training,
+            NewData(new, weights, offset),
+            observation=True,
+            response=True,
+        )
         return pd.Series(prediction.log_density(self._analysis, rows), index, name="log_density")
 
     # Display
 
-    def summary(self, level: float | None = None, conditional: bool = False, models: int = 5) -> Document:
+    def summary(
+        self, level: float | None = None, conditional: bool = False, models: int = 5
+    ) -> Document:
         """What `print` shows, with a choice of intervals and of how many models."""
-        return summarise(self._analysis, self.coefficients(level, conditional), self.models(models), level, conditional, self.notices)
+        return summarise(
+            self._analysis,
+            self.coefficients(level, conditional),
+            self.models(models),
+            level,
+            conditional,
+            self.notices,
+        )
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -258,5 +289,7 @@ def _table(columns: estimates.Columns, index: "pd.Index[Any]") -> pd.DataFrame:
     table = pd.DataFrame(columns, index)
     if error is not None:
         known = columns["sd"] > 0
-        table.attrs["interval_error"] = float(np.max(error[known] / columns["sd"][known], initial=0))
+        table.attrs["interval_error"] = float(
+            np.max(error[known] / columns["sd"][known], initial=0)
+        )
     return table

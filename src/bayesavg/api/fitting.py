@@ -84,7 +84,9 @@ def fit(
         always=arguments.names("always", always),
         always_prior=one_of("always_prior", always_prior, ["flat", "g"]),
         heredity=None if heredity == "none" else heredity,
-        heredity_prior=one_of("heredity_prior", heredity_prior, ["auto", "conditional", "renormalise"]),
+        heredity_prior=one_of(
+            "heredity_prior", heredity_prior, ["auto", "conditional", "renormalise"]
+        ),
         together=arguments.groups("together", together),
         exclusive=arguments.groups("exclusive", exclusive),
         max_size=None if max_size is None else whole_number("max_size", max_size, 0),

@@ -48,7 +48,9 @@ def encode(
 def _as_frame(encoder: Encoder, training: pd.DataFrame, new: Any) -> pd.DataFrame:
     """Any table that `fit` takes, one row as a Series, or an array laid out as X was."""
     if isinstance(new, pd.Series):
-        return as_frame(new.to_frame() if new.name in training else new.to_frame().T.infer_objects())
+        return as_frame(
+            new.to_frame() if new.name in training else new.to_frame().T.infer_objects()
+        )
     if not isinstance(new, np.ndarray | list | tuple):
         return as_frame(new, column_names(encoder.formula) or set(training.columns))
     labels = [term.label for term in encoder.terms]
@@ -63,7 +65,9 @@ def _as_frame(encoder: Encoder, training: pd.DataFrame, new: Any) -> pd.DataFram
     return frame.set_axis(labels, axis=1)
 
 
-def predict(analysis: Analysis, rows: Rows, observation: bool, level: float | None) -> estimates.Columns:
+def predict(
+    analysis: Analysis, rows: Rows, observation: bool, level: float | None
+) -> estimates.Columns:
     def describe(functions: Linear, _: slice) -> estimates.Columns:
         return estimates.describe(analysis, functions, estimates.Request(level))
 
@@ -78,7 +82,9 @@ def log_density(analysis: Analysis, rows: Rows) -> Floats:
     return _by_chunk(analysis, rows, True, describe)["log_density"]
 
 
-def _observation_weights(training: Training, new: NewData, frame: pd.DataFrame) -> ColumnSpec | None:
+def _observation_weights(
+    training: Training, new: NewData, frame: pd.DataFrame
+) -> ColumnSpec | None:
     """A new observation's spread depends on its weight, and no value is a safe guess."""
     given, trained = new.weights, training.weights
     if isinstance(given, int | float):

@@ -30,7 +30,9 @@ def summarise(
     most = f" (the {len(terms):,} most probable of {len(terms) + hidden:,})" if hidden else ""
     if hidden:
         by_label = {term.label: term.columns for term in analysis.design.encoder.terms}
-        coefficients = coefficients.loc[["Intercept", *(c for t in terms.index for c in by_label[t])]]
+        coefficients = coefficients.loc[
+            ["Intercept", *(c for t in terms.index for c in by_label[t])]
+        ]
     over = "the models that contain each" if conditional else "all models, as zero where left out"
     interval = "" if level is None else f", with {level * 100:g}% intervals"
     sections = [
@@ -95,10 +97,14 @@ def _terms(analysis: Analysis) -> tuple[pd.DataFrame, int]:
     return pd.DataFrame(rows, after_in.index[shown], columns), len(after_in) - len(shown)
 
 
-def _verdict(after_in: float, after_out: float, before_in: float, before_out: float) -> tuple[str, str]:
+def _verdict(
+    after_in: float, after_out: float, before_in: float, before_out: float
+) -> tuple[str, str]:
     if before_in == 0 or before_out == 0:
         return "", "always in" if before_in else "never in"
-    log_factor = math.log(max(after_in, 1e-300) / max(after_out, 1e-300)) - math.log(before_in / before_out)
+    log_factor = math.log(max(after_in, 1e-300) / max(after_out, 1e-300)) - math.log(
+        before_in / before_out
+    )
     if abs(log_factor) > math.log(_SHOWN_ODDS):
         return "> 1e6" if log_factor > 0 else "< 1e-6", jeffreys_label(log_factor)
     return significant(math.exp(log_factor), 3), jeffreys_label(log_factor)

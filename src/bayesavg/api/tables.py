@@ -115,10 +115,14 @@ def hypothesis(analysis: Analysis, names: Sequence[str], quantifier: str) -> Hyp
     if free != blocks and quantifier == "any":
         prior = math.inf
     else:
-        prior = sign * hypotheses.log_odds_of_all(analysis.weigh_prior, analysis.space, free, sign > 0)
+        prior = sign * hypotheses.log_odds_of_all(
+            analysis.weigh_prior, analysis.space, free, sign > 0
+        )
     if math.isinf(prior):
         certain = float(prior > 0)
-        return Hypothesis(statement, certain, certain, math.exp(prior), None, None, "settled by the prior")
+        return Hypothesis(
+            statement, certain, certain, math.exp(prior), None, None, "settled by the prior"
+        )
     posterior = sign * hypotheses.log_odds_of_all(analysis.weigh, analysis.space, free, sign > 0)
     after, before = _probability(np.array([posterior, prior])).tolist()
     odds, factor = _exp(np.array([prior, posterior - prior])).tolist()

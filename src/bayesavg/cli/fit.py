@@ -35,7 +35,10 @@ def fit(
     from bayesavg.io.frames import as_frame
     from bayesavg.regression.formula import column_names
 
-    model, formulas = model or ModelOptions(), [formula, *more_formulas] if more_formulas else formula
+    model, formulas = (
+        model or ModelOptions(),
+        [formula, *more_formulas] if more_formulas else formula,
+    )
     wanted, reading = column_names(formulas), asdict(files or FileOptions())
     frame = as_frame(data, wanted, **reading)
     results = results or ResultOptions()

@@ -47,7 +47,9 @@ class Result(NamedTuple):
 class Requests:
     """The options about results, checked and split."""
 
-    def __init__(self, options: ResultOptions, frame: pd.DataFrame, new: pd.DataFrame | None) -> None:
+    def __init__(
+        self, options: ResultOptions, frame: pd.DataFrame, new: pd.DataFrame | None
+    ) -> None:
         self.options, self.new = options, new
         self.level = interval_level(options.level)
         whole_number("--models", options.models, 1)
@@ -74,7 +76,9 @@ class Requests:
             yield Result("hypotheses", "Hypotheses", table.set_index("statement"))
         if self.combinations:
             rows = {text: fit.combination(each, level) for text, each in self.combinations.items()}
-            yield Result("combinations", f"Combinations ({level * 100:g}% intervals)", pd.DataFrame(rows).T)
+            yield Result(
+                "combinations", f"Combinations ({level * 100:g}% intervals)", pd.DataFrame(rows).T
+            )
         if self.new is not None:
             table = fit.predict(self.new, self.options.of, level=level)
             if column_names(fit.formula.split("~")[0] + "~ 1") <= set(self.new.columns):
@@ -82,7 +86,9 @@ class Requests:
             title = f"Predictions of the {self.options.of} ({level * 100:g}% intervals)"
             yield Result("predictions", title, _numbered(table, "row"))
         if self.options.draws:
-            yield Result("draws", "Posterior draws", _numbered(fit.draws(self.options.draws), "draw"))
+            yield Result(
+                "draws", "Posterior draws", _numbered(fit.draws(self.options.draws), "draw")
+            )
 
 
 def split_terms(text: str, frame: pd.DataFrame) -> list[str]:

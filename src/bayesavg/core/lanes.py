@@ -30,11 +30,11 @@ _FLOATS, _LONGS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(_LONG, WIDTH)
 _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
 
 
-def allocate(count: int) -> Floats:
-    """Zeroed memory for `count` lane vectors, aligned to cache lines."""
-    memory = np.zeros(count * WIDTH + 8)
+def allocate(vectors: int) -> Floats:
+    """Zeroed memory for some lane vectors, aligned to cache lines."""
+    memory = np.zeros(vectors * WIDTH + 8)
     start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + count * WIDTH].reshape(count, WIDTH)
+    return memory[start : start + vectors * WIDTH].reshape(vectors, WIDTH)
 
 
 def _new_type(name: str, representation: Any) -> Any:
@@ -164,6 +164,11 @@ def minimum(builder: Any, a: Any, b: Any) -> Any:
 def bits(builder: Any, mask: Any) -> Any:
     """A mask as an integer, with lane 0 in the lowest bit. Zero means that no lane is set."""
     return builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), _LONG)
+
+
+@_primitive(_index, _mask)
+def count(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.ctpop(builder.bitcast(mask, ir.IntType(WIDTH))), _LONG)
 
 
 def _call(builder: Any, name: str, x: Any) -> Any:

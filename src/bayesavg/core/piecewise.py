@@ -22,7 +22,9 @@ def tabulate(function: Callable[[Floats], Floats], largest: float, tolerance: fl
     nodes = chebyshev.chebpts1(_SAMPLES)
     parts = 1
     while True:
-        points = octaves[:, None, None] * (1 + (np.arange(parts)[:, None] + (nodes + 1) / 2) / parts)
+        points = octaves[:, None, None] * (
+            1 + (np.arange(parts)[:, None] + (nodes + 1) / 2) / parts
+        )
         series = _interpolation(_SAMPLES) @ function(points.ravel()).reshape(*points.shape, -1)
         if parts == _MOST_PARTS or _negligible(series[..., -1, :], series, tolerance):
             return np.asarray(series)

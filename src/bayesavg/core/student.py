@@ -50,9 +50,6 @@ def log_density(table: Floats, t: Lanes) -> Lanes:
 def cdf_and_density(table: Floats, t: Lanes) -> tuple[Lanes, Lanes]:
     shape = lane_math.exp(_log_shape(table, t))
     stretch = 1.0 + table[_BEND] * lanes.maximum(t, -t)
-    x = 2.0 / stretch - 1.0
-    series = lanes.full(table[_SERIES])
-    for term in range(1, _TERMS):
-        series = series * x + table[_SERIES + term]
+    series = lane_math.polynomial(table[_SERIES : _SERIES + _TERMS], 2.0 / stretch - 1.0)
     tail = shape * series * stretch
     return lanes.where(t > 0.0, 1.0 - tail, tail), shape * table[_CONSTANT]

@@ -208,7 +208,15 @@ class DensityOnG(_KnownUpToAConstant):
             raise InputError(
                 f"A prior on g needs 0 <= lower < upper; got {self.lower} and {self.upper}."
             )
-        _ = self._log_area  # Refuses a density that cannot be integrated.
+        try:
+            _ = self._log_area  # Refuses a density that cannot be integrated.
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"log_density must accept an array of g ({error}). Write it with NumPy's "
+                "functions, or wrap it in np.vectorize."
+            ) from error
 
     @classmethod
     def from_distribution(cls, distribution: Any) -> "DensityOnG":

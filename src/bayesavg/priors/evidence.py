@@ -152,7 +152,9 @@ def posterior_nodes(
     a, b = root * (1 + root) / unexplained[:, None], root / (1 + root)
     loss = grid.r / (1 + np.sqrt(1 - grid.r))  # 1 - sqrt(s)
     rules = [
-        gauss_rule(np.log1p(a[at] * loss) - np.log1p(-b[at] * loss), grid.posterior(odds[at])[1], size)
+        gauss_rule(
+            np.log1p(a[at] * loss) - np.log1p(-b[at] * loss), grid.posterior(odds[at])[1], size
+        )
         for at in grid.blocks(len(odds))
     ]
     nodes, weights = (np.vstack(part) for part in zip(*rules, strict=True))

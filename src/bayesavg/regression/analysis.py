@@ -64,9 +64,10 @@ class Analysis:
     @functools.cached_property
     def sample(self) -> Sample:
         """Enough models to stand for all of them."""
-        if self._is_cheap:
-            return _required(self._search(self.space, self.evidence, self._full_quota)).sample
-        return self.posterior.sample
+        if not self._is_cheap:
+            return self.posterior.sample
+        quota = Quota(KEPT_MODELS, 0) if self.averages.count <= KEPT_MODELS else _SAMPLED
+        return _required(self._search(self.space, self.evidence, quota)).sample
 
     def best(self, count: int) -> Sample:
         """A sample in which the `count` best models are ranked."""
@@ -103,20 +104,19 @@ class Analysis:
     def with_g(self, g: float) -> "Analysis":
         data, most = self.family.dimensions, max(self.space.column_counts())
         spare = data.rows - data.flat_columns
-        return replace(self, evidence=fixed_g_evidence(g, spare, most, self.family.least_unexplained))
-
-    @property
-    def _full_quota(self) -> Quota:
-        return Quota(KEPT_MODELS, 0) if self.census.models <= KEPT_MODELS else _SAMPLED
+        return replace(
+            self, evidence=fixed_g_evidence(g, spare, most, self.family.least_unexplained)
+        )
 
     @property
     def _is_cheap(self) -> bool:
         """If so, the first search keeps few models, and is repeated if intervals are wanted."""
-        return exact_seconds(self.space, self.family.dimensions, self.census) < _CHEAP_SECONDS
+        seconds = exact_seconds(self.space, self.family.dimensions, self.census)
+        return seconds < _CHEAP_SECONDS or self.census.models <= KEPT_MODELS
 
     @functools.cached_property
     def _first_search(self) -> Posterior | None:
-        return self._search(self.space, self.evidence, _FEW if self._is_cheap else self._full_quota)
+        return self._search(self.space, self.evidence, _FEW if self._is_cheap else _SAMPLED)
 
     def _weigh(self, space: ModelSpace, evidence: Evidence) -> Mass | None:
         found = self._search(space, evidence, Quota(1, 0))

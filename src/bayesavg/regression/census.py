@@ -1,7 +1,7 @@
 """Counts the models in a space without listing them."""
 
-import math
 from collections import defaultdict
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ State = tuple[int, int]
 
 class Census(NamedTuple):
     models: float
-    """Aliased models included. An estimate in large constrained spaces; at most `COUNTLESS`."""
+    """From 1 to `COUNTLESS`, aliased models included. A rough estimate under many rules."""
     partial: list[float]
     """By level: the allowed choices among the blocks before it."""
     growing: list[float]
@@ -51,7 +51,7 @@ def take_census(space: ModelSpace) -> Census:
             if has_room and all(present & each for each in parents):
                 following[present & kept | own, size + 1] += count
         states = _thin(following) if len(following) > _MOST_STATES else following
-    return Census(min(sum(states.values()), COUNTLESS), partial, growing)
+    return Census(min(max(sum(states.values()), 1.0), COUNTLESS), partial, growing)
 
 
 def _bits(blocks: tuple[int, ...]) -> int:
@@ -59,7 +59,12 @@ def _bits(blocks: tuple[int, ...]) -> int:
 
 
 def _thin(states: dict[State, float]) -> dict[State, float]:
-    """Systematic resampling, which keeps the expected count."""
-    unit = math.fsum(states.values()) / _MOST_STATES
-    copies = np.diff(np.floor(np.cumsum([0.5 * unit, *states.values()]) / unit)).tolist()
-    return {state: unit * n for state, n in zip(states, copies, strict=True) if n}
+    """Systematic resampling, which keeps the expected count.
+
+    Rare states are favoured, since they tend to have the most room left.
+    """
+    counts = np.array(list(states.values()))
+    chance = np.sqrt(counts)
+    chance = np.minimum(chance * (_MOST_STATES / chance.sum()), 1.0)
+    kept = np.diff(np.floor(np.cumsum([0.5, *chance]))) > 0
+    return dict(compress(zip(states, (counts / chance).tolist(), strict=True), kept))

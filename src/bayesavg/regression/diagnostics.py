@@ -74,7 +74,9 @@ def _exact_fit(analysis: Analysis) -> Iterator[Notice]:
     is_saturated = columns.shape[1] == data.rows - data.flat_columns
     if is_saturated or family.fit(columns).unexplained[0] > threshold:
         return
-    text = f"The fit is exact: the best model leaves no error in {analysis.design.encoder.response!r}."
+    text = (
+        f"The fit is exact: the best model leaves no error in {analysis.design.encoder.response!r}."
+    )
     if isinstance(analysis.prior, FixedG):
         yield Notice(f"{text} Check that no predictor was computed from it.", "exact-fit")
     else:

@@ -35,8 +35,12 @@ def describe_coefficients(analysis: Analysis, request: Request, conditional: boo
     mean, sd = _moments(analysis, functions)
     unsure, share = inclusion <= RELIABLE_SHARE, None
     if request != Request():
-        sampled, error = (_by_coefficient(analysis, each, fill) for each, fill in zip(
-            analysis.mixture.presence(int(analysis.space.starts[-1])), (1.0, 0.0), strict=True))
+        sampled, error = (
+            _by_coefficient(analysis, each, fill)
+            for each, fill in zip(
+                analysis.mixture.presence(int(analysis.space.starts[-1])), (1.0, 0.0), strict=True
+            )
+        )
         unsure |= (sampled < 1e-6) | (error > _ROUGH * inclusion)
         share = (1.0 if conditional else inclusion) / np.where(sampled > 0, sampled, math.inf)
     if conditional:

@@ -80,13 +80,17 @@ def matched_spaces(analysis: Analysis) -> Iterator[list[ModelSpace]]:
         parents = space.parents.get(block, ())
         # One space for each choice of the first parent that is present in each set.
         choices = itertools.product(*(range(len(each)) for each in parents))
-        yield [space] if not (others or parents) else [
-            space.restrict(
-                [each[i] for each, i in zip(parents, firsts, strict=True)],
-                others.union(*(each[:i] for each, i in zip(parents, firsts, strict=True))),
-            )
-            for firsts in choices
-        ]
+        yield (
+            [space]
+            if not (others or parents)
+            else [
+                space.restrict(
+                    [each[i] for each, i in zip(parents, firsts, strict=True)],
+                    others.union(*(each[:i] for each, i in zip(parents, firsts, strict=True))),
+                )
+                for firsts in choices
+            ]
+        )
 
 
 def _log_mass(mass: Mass | None) -> float:

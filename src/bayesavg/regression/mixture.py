@@ -19,8 +19,8 @@ from bayesavg.regression.posterior import Sample
 from bayesavg.regression.space import ModelSpace
 
 _NEGLIGIBLE = 1e-13
-_RANKS, _NODES = (64, 512, 4096, 16384), (24, 12, 5, 3, 2)
-"""Nodes for g, by a model's rank. Two match its mean and variance; the best models need more."""
+_RANKS, _NODES = (64, 512, 4096, 16384), (24, 12, 7, 5, 3)
+"""Nodes for g, by a model's rank. Those drawn at random get two: their sampling error is larger."""
 _EVALUATIONS_PER_TASK = 2**24
 
 
@@ -53,12 +53,13 @@ class Mixture:
         self._parts: list[Components] = []
         for rows, columns in space.by_column_count(sample.models[:count]):
             k, all_fits = columns.shape[1], family.fit(columns)
-            tiers = np.searchsorted(_RANKS, rows, side="right") * isinstance(prior, MixtureOverG)
-            for tier in np.unique(tiers):
-                at, fits = rows[tiers == tier], all_fits.take(tiers == tier)
+            sizes = np.where(rows < sample.ranked, np.take(_NODES, np.digitize(rows, _RANKS)), 2)
+            sizes = sizes if isinstance(prior, MixtureOverG) and k else np.ones_like(sizes)
+            for size in np.unique(sizes).tolist():
+                at, fits = rows[sizes == size], all_fits.take(sizes == size)
                 u = fits.unexplained
-                if isinstance(prior, MixtureOverG) and k:
-                    r, shares = posterior_nodes(prior, family.dimensions, k, u, _NODES[tier])
+                if size > 1:
+                    r, shares = posterior_nodes(prior, family.dimensions, k, u, size)
                 else:
                     r, shares = evidence.score(k, u)[1].clip(0, 1)[:, None], np.ones((len(u), 1))
                     r[r > 1 - 1e-12] = 1.0  # Empirical Bayes chose g = 0.
@@ -111,7 +112,9 @@ class Mixture:
             def evaluate(rows: Ints, points: Floats) -> tuple[Floats, Floats]:
                 at = open_rows[rows]
                 last[at] = self._evaluate(kernel.add_cdf, functions.take(at), points)
-                return last[at, :, kernel.CDF] / spread[at], last[at, :, kernel.DENSITY] / spread[at]
+                return last[at, :, kernel.CDF] / spread[at], last[at, :, kernel.DENSITY] / spread[
+                    at
+                ]
 
             chance = mass[open_rows, 0]
             centre = mean[open_rows] / chance
@@ -125,13 +128,19 @@ class Mixture:
 
     def log_density(self, functions: Linear, values: Floats) -> Floats:
         points = (values - functions.centre) / functions.scale
-        peak, density = self._evaluate(kernel.add_log_density, functions, points[:, None])[:, 0, :2].T
+        peak, density = self._evaluate(kernel.add_log_density, functions, points[:, None])[
+            :, 0, :2
+        ].T
         return np.asarray(peak + np.log(density / functions.scale))
 
-    def draw(self, functions: Linear, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+    def draw(
+        self, functions: Linear, count: int, random: np.random.Generator
+    ) -> tuple[Floats, Floats]:
         """Joint draws of the functions, by (draw, function), and of sigma in working units."""
         b, sigma = np.zeros((count, functions.slopes.shape[1])), np.zeros(count)
-        weights = [(part.weight[:, None] * part.nodes[..., kernel.SHARE]).ravel() for part in self._parts]
+        weights = [
+            (part.weight[:, None] * part.nodes[..., kernel.SHARE]).ravel() for part in self._parts
+        ]
         totals = np.array([each.sum() for each in weights])
         chosen = random.choice(len(totals), count, p=totals / totals.sum())
         for index in np.unique(chosen):
@@ -143,14 +152,20 @@ class Mixture:
             sigma[rows] = np.sqrt(squares / random.chisquare(df, len(rows)))
             noise = sigma[rows, None] * random.standard_normal(part.effects[model].shape)
             effects = s * part.effects[model] + np.sqrt(s) * noise
-            b[rows[:, None], part.columns[model]] = np.einsum("mij,mj->mi", part.inverse[model], effects)
+            b[rows[:, None], part.columns[model]] = np.einsum(
+                "mij,mj->mi", part.inverse[model], effects
+            )
         flat = sigma[:, None] * random.standard_normal((count, functions.flat.shape[1]))
-        return functions.centre + functions.scale * (b @ functions.slopes.T + flat @ functions.flat.T), sigma
+        return functions.centre + functions.scale * (
+            b @ functions.slopes.T + flat @ functions.flat.T
+        ), sigma
 
     def _error(self, sums: Floats, level: Floats, on_spike: Floats) -> Floats:
         """A quantile's standard error: that of the distribution function, over the density."""
         v0, v1, v2 = (sums[..., i] for i in range(kernel.VARIANCE_0, kernel.VARIANCE_2 + 1))
-        variance = v2 - 2 * level * v1 + level**2 * v0 + (self._variance - v0) * (on_spike - level) ** 2
+        variance = (
+            v2 - 2 * level * v1 + level**2 * v0 + (self._variance - v0) * (on_spike - level) ** 2
+        )
         return np.asarray(np.sqrt(np.maximum(variance, 0)) / (sums[..., kernel.DENSITY] + 1e-300))
 
     def _evaluate(self, add: Callable[..., None], functions: Linear, points: Floats) -> Floats:
@@ -170,7 +185,9 @@ class Mixture:
             return np.moveaxis(sums, -1, 1).reshape(-1, *sums.shape[1:3])
 
         parts = self._runner.map(work, range(0, count, step), "Averaging over models", count)
-        return np.concatenate([*parts, np.zeros((0, points.shape[1], kernel.VARIANCE_2 + 1))])[:count]
+        return np.concatenate([*parts, np.zeros((0, points.shape[1], kernel.VARIANCE_2 + 1))])[
+            :count
+        ]
 
 
 def _in_lanes(rows: Floats) -> Floats:

@@ -87,6 +87,8 @@ def add_log_density(parts: Components, functions: Floats, points: Floats, sums: 
             log_height = student.log_density(parts.student, t)
             height = parts.weight[model] * parts.nodes[model, node, SHARE] * precision
             decay = lane_math.exp(-lanes.maximum(log_height - peak, peak - log_height))
-            density = lanes.where(log_height > peak, density * decay + height, density + height * decay)
+            density = lanes.where(
+                log_height > peak, density * decay + height, density + height * decay
+            )
             peak = lanes.maximum(peak, log_height)
     total[0], total[1] = peak, density

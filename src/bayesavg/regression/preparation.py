@@ -7,7 +7,12 @@ import numpy as np
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.errors import InputError, Notice
 from bayesavg.core.tasks import Runner
-from bayesavg.priors.coefficients import CoefficientPrior, Dimensions, GlobalEmpiricalBayes, ZellnerSiow
+from bayesavg.priors.coefficients import (
+    CoefficientPrior,
+    Dimensions,
+    GlobalEmpiricalBayes,
+    ZellnerSiow,
+)
 from bayesavg.priors.evidence import largest_model, tabulate_evidence
 from bayesavg.priors.models import BetaBinomial, ModelPrior, Uniform
 from bayesavg.regression.analysis import Analysis
@@ -18,8 +23,9 @@ from bayesavg.regression.search.exact import refuse_if_too_large
 from bayesavg.regression.space import ModelSpace
 from bayesavg.regression.structure import Blocks, Constraints, arrange_blocks, build_space
 
-CROWDED = 0.5
-"""Above this many candidate columns per spare row, beta-binomial(1, 1) finds signal in noise."""
+_AMPLE_DF = 20
+"""Beta-binomial(1, 1) finds signal in noise when the full model has few residual degrees of freedom:
+fewer than this, and fewer than its columns."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,9 @@ def prepare(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis,
         )
     prior, notices = choices.prior or ZellnerSiow(), [*design.notices, *blocks.notices]
     model_prior = choices.model_prior or _default_model_prior(design, blocks, data, notices)
-    space = build_space(design, blocks, model_prior, choices.constraints, largest_model(prior, data))
+    space = build_space(
+        design, blocks, model_prior, choices.constraints, largest_model(prior, data)
+    )
     refuse_if_too_large(space, data, runner.workers, choices.max_hours)
 
     family = reduce_data(design, flat, candidates, runner)
@@ -57,7 +65,9 @@ def prepare(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis,
     )
     if isinstance(prior, GlobalEmpiricalBayes):
         at = analysis.with_g
-        analysis = at(best_g(family, space, lambda g: at(g).sample, lambda g: at(g).averages.log_mass))
+        analysis = at(
+            best_g(family, space, lambda g: at(g).sample, lambda g: at(g).averages.log_mass)
+        )
     return analysis, notices
 
 
@@ -79,7 +89,8 @@ def _default_model_prior(
     if design.listed is not None:
         return Uniform()
     terms = len(blocks.free)
-    if terms < 2 or data.candidate_columns <= CROWDED * (data.rows - data.flat_columns):
+    residual_df = data.rows - data.flat_columns - data.candidate_columns
+    if terms < 2 or residual_df >= min(data.candidate_columns, _AMPLE_DF):
         return BetaBinomial(1, 1)
     prior = BetaBinomial(1, terms)
     notices.append(
@@ -93,7 +104,9 @@ def _default_model_prior(
     return prior
 
 
-def _own_log_determinants(design: Design, blocks: Blocks, space: ModelSpace, family: Gaussian) -> Floats:
+def _own_log_determinants(
+    design: Design, blocks: Blocks, space: ModelSpace, family: Gaussian
+) -> Floats:
     """Taking these out orthonormalises each term, so that a factor's baseline does not matter."""
     totals, start = np.zeros(len(space)), 0
     for block, members in enumerate(blocks.members):

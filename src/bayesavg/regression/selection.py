@@ -76,7 +76,9 @@ def _distances(analysis: Analysis, models: Ints) -> Floats:
             fits = family.fit(columns, report)
             shrinkage = 1 - analysis.evidence.score(columns.shape[1], fits.unexplained)[1]
             fitted = np.einsum("mk,mkn->mn", shrinkage[:, None] * fits.estimates, x.T[columns])
-            distances[rows] = np.where(fits.aliased, math.inf, ((fitted - averaged) ** 2).sum(axis=1))
+            distances[rows] = np.where(
+                fits.aliased, math.inf, ((fitted - averaged) ** 2).sum(axis=1)
+            )
         return distances
 
     tasks = range(0, len(models), _MODELS_PER_TASK)

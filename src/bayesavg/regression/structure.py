@@ -151,7 +151,9 @@ def _parents(terms: Sequence[Term], heredity: str | None) -> Parents:
     parents: Parents = {}
     for term, below in sub_terms(terms).items() if heredity else ():
         nearest = [
-            one for one in below if not any(terms[one].variables < terms[t].variables for t in below)
+            one
+            for one in below
+            if not any(terms[one].variables < terms[t].variables for t in below)
         ]
         strong = [frozenset([one]) for one in nearest]
         parents[term] = strong if heredity == "strong" else [frozenset(nearest)]

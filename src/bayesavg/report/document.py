@@ -86,7 +86,9 @@ class Document:
     def _repr_html_(self) -> str:
         body = "".join(section.html() for section in self.sections)
         # The classes stop notebooks from reading a name such as "$a$" as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore"><h3>{_escape(self.title)}</h3>{body}</div>'
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><h3>{_escape(self.title)}</h3>{body}</div>'
+        )
 
 
 def _escape(text: str) -> str:

@@ -156,7 +156,9 @@ class Gaussian:
         shifted = x[:, self.order] - intercept[:, None] * self.origin[:-1]
         on_flat = np.column_stack([intercept, shifted[:, : flat - 1]])
         loadings = np.linalg.solve(self.flat_rows[:, :flat].T, on_flat.T).T
-        slopes = (shifted[:, flat - 1 :] - loadings @ self.flat_rows[:, flat:-1]) / self.lengths[:-1]
+        slopes = (shifted[:, flat - 1 :] - loadings @ self.flat_rows[:, flat:-1]) / self.lengths[
+            :-1
+        ]
         centre = intercept * self.origin[-1] + loadings @ self.flat_rows[:, -1]
         loadings = np.column_stack([loadings, np.broadcast_to(np.sqrt(noise), len(x))])
         # Each function gets its own unit, so that squares cannot overflow.

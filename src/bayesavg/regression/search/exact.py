@@ -29,7 +29,9 @@ def exact_seconds(space: ModelSpace, data: Dimensions, census: Census) -> float:
     return listing_seconds(space, data, census)
 
 
-def refuse_if_too_large(space: ModelSpace, data: Dimensions, workers: int, max_hours: float) -> None:
+def refuse_if_too_large(
+    space: ModelSpace, data: Dimensions, workers: int, max_hours: float
+) -> None:
     census, columns = take_census(space), data.candidate_columns
     if census.models == COUNTLESS:
         seconds, about = COUNTLESS * 1e-9 / workers, "more than"
@@ -54,8 +56,6 @@ def search_exactly(
 ) -> Posterior | None:
     """None if the space has no model with any mass."""
     census = take_census(space)
-    if not census.models:
-        return None
     search: TreeSearch | ListingSearch
     if _suits_tree(space, family.dimensions, census):
         search = TreeSearch(family, space, evidence, census)
@@ -68,9 +68,11 @@ def search_exactly(
     def work(task: tuple[int, Any], report: Report) -> tuple[Averages | None, Reservoir]:
         number, models = task
         reservoir = kept.branch()
-        return search.run(models, reservoir, np.random.default_rng([seed, number]), report), reservoir
+        return search.run(
+            models, reservoir, np.random.default_rng([seed, number]), report
+        ), reservoir
 
-    label = f"Scoring {census.models:,.0f} models"
+    label = f"Scoring {census.models:.2g} models"
     for part, reservoir in runner.map(work, enumerate(search.tasks()), label, census.models):
         averages = merge(averages, part)
         kept.absorb(reservoir)

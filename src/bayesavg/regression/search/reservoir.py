@@ -68,7 +68,7 @@ class Reservoir:
 
 def _largest(keys: Floats, count: int, floor: float) -> tuple[Ints, float]:
     """Where the `count` largest keys are, ties going to the earliest, and the new floor."""
-    if len(keys) <= count:
+    if len(keys) < count:
         return np.arange(len(keys)), floor
     cut = float(np.partition(keys, -count)[-count])
     above = np.flatnonzero(keys > cut)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from itertools import accumulate
 
 import numpy as np
 
@@ -17,12 +16,18 @@ from bayesavg.regression.families.gaussian import ALIASED_BELOW, Gaussian
 from bayesavg.regression.posterior import Averages
 from bayesavg.regression.rules import pack_rules
 from bayesavg.regression.search import tree_algebra as algebra
-from bayesavg.regression.search import tree_kernel as kernel
+from bayesavg.regression.search import tree_kernel
 from bayesavg.regression.search.reservoir import Reservoir
+from bayesavg.regression.search.tree_state import (
+    CURSOR,
+    Batches,
+    Tree,
+    Walk,
+    factor_row,
+    moment_row,
+    plan_memory,
+)
 from bayesavg.regression.space import ModelSpace, from_dense, stack, to_dense
-
-_factor_row = algebra.factor_row.py_func  # type: ignore[attr-defined]
-_moment_row = algebra.moment_row.py_func  # type: ignore[attr-defined]
 
 _RIDGE = 1e-14
 """Stacked under the data, so that aliased models stay finite until they are given no weight."""
@@ -50,7 +55,7 @@ def tree_seconds(space: ModelSpace, census: Census) -> float:
 
 def tree_bytes(space: ModelSpace, census: Census) -> int:
     """The memory that each worker needs."""
-    return 8 * WIDTH * _plan_memory(space, prefix_length(census))[1].end
+    return 8 * WIDTH * plan_memory(space, prefix_length(census))[1].end
 
 
 class TreeSearch:
@@ -61,13 +66,10 @@ class TreeSearch:
     ) -> None:
         self._space, self._evidence, self._rules = space, evidence, pack_rules(space)
         self._prefix = prefix_length(census)
-        levels, layout = _plan_memory(space, self._prefix)
+        self._levels, layout = plan_memory(space, self._prefix)
         needs_pivots = family.may_be_aliased or space.dilution > 0
-        self._tree = kernel.Tree(
+        self._tree = Tree(
             _root_factor(family.reduced),
-            levels,
-            space.log_odds,
-            space.log_blocked,
             space.log_by_blocked_and_size,
             float(space.dilution),
             ALIASED_BELOW if needs_pivots else 0.0,
@@ -101,43 +103,34 @@ class TreeSearch:
         log_prior = np.where(chosen < 0, -math.inf, self._log_prior[chosen])
         # Spare lanes repeat the first, with no weight.
         taken = np.where(chosen[:, None] < 0, taken[:, :, :1], taken)
-        batches = kernel.Batches(
-            taken, log_prior, random.random(chosen.shape), self._start[chosen[:, 0]]
-        )
+        batches = Batches(taken, log_prior, random.random(chosen.shape), self._start[chosen[:, 0]])
         walk = self._new_walk(2048 + sum(reservoir.quota), int(random.integers(2**63)))
-        cursor = walk.cursor
-        while cursor[kernel.BATCH] < len(chosen):
-            walk.bounds[kernel.BEST_FLOOR] = reservoir.best_floor
-            walk.bounds[kernel.PRIORITY_FLOOR] = reservoir.priority_floor
-            counted = cursor[kernel.COUNT]
-            kernel.walk(self._tree, self._rules, self._evidence, batches, walk, self._steps)
-            report(cursor[kernel.COUNT] - counted)
-            found = cursor[kernel.FOUND]
-            if 2 * found > len(walk.found_scores) or cursor[kernel.BATCH] == len(chosen):
+        cursor = walk.cursor[0]
+        while cursor["batch"] < len(chosen):
+            cursor["best_floor"] = reservoir.best_floor
+            cursor["priority_floor"] = reservoir.priority_floor
+            counted = cursor["count"]
+            tree_kernel.walk(self._tree, self._rules, self._evidence, batches, walk, self._steps)
+            report(cursor["count"] - counted)
+            found = cursor["found"]
+            if 2 * found > len(walk.found_scores) or cursor["batch"] == len(chosen):
                 log_weight, uniform, lane = walk.found_scores[:found].T
                 present = walk.found_blocks[:found]
                 present[:, : self._prefix] = self._present[chosen.ravel()[lane.astype(int)]]
                 reservoir.add(from_dense(present), log_weight, uniform)
-                cursor[kernel.FOUND] = 0
-        return self._averages(walk) if cursor[kernel.COUNT] else None
+                cursor["found"] = 0
+        return self._averages(walk) if cursor["count"] else None
 
-    def _new_walk(self, room: int, seed: int) -> kernel.Walk:
+    def _new_walk(self, room: int, seed: int) -> Walk:
         blocks, at = len(self._space), self._tree.at
         memory = lanes.allocate(at.end)
         memory[at.strides] = 101 + 2 * np.arange(WIDTH)
-        cursor = np.zeros(kernel.COUNT + 1, dtype=np.int64)
-        cursor[kernel.RANDOM] = seed
-        return kernel.Walk(
-            memory,
-            np.zeros((blocks + 1, kernel.STAGE + 1), dtype=np.int64),
-            np.zeros(blocks, dtype=bool),
-            cursor,
-            np.full(kernel.PRIORITY_FLOOR + 1, -1e300),
-            np.empty((room, 3)),
-            np.empty((room, blocks), dtype=bool),
-        )
+        cursor = np.zeros(1, CURSOR)
+        cursor["level"], cursor["random"], cursor["log_scale"] = -1, seed, -1e300
+        present, found = np.zeros(blocks, dtype=bool), np.empty((room, blocks), dtype=bool)
+        return Walk(memory, self._levels.copy(), cursor, present, np.empty((room, 3)), found)
 
-    def _averages(self, walk: kernel.Walk) -> Averages:
+    def _averages(self, walk: Walk) -> Averages:
         space, at = self._space, self._tree.at
         total = walk.memory[at.total :]
         mass = total[algebra.MASS].sum()
@@ -145,16 +138,16 @@ class TreeSearch:
         high, low = np.maximum.outer(columns, columns), np.minimum.outer(columns, columns)
         mean, covariance = pool_moments(
             total[algebra.MASS] / mass,
-            total[_moment_row(columns) + algebra.MEAN].T,
-            np.moveaxis(total[_moment_row(high) + algebra.COVARIANCE + low], -1, 0),
+            total[moment_row(columns) + algebra.MEAN].T,
+            np.moveaxis(total[moment_row(high) + algebra.COVARIANCE + low], -1, 0),
         )
         shares = walk.memory[at.noise :].sum(axis=1) / mass
         starts = np.array([at.by_size, at.inclusion, at.exclusion, at.joint]) - at.noise
         noise, size, inclusion, exclusion, pairs = np.split(shares, starts)
         firsts = np.ix_(space.starts[:-1], space.starts[:-1])
-        joint = pairs[(_factor_row(high) + low)[firsts]] + np.diag(inclusion)
-        log_mass = walk.bounds[kernel.LOG_SCALE] + math.log(mass)
-        count = int(walk.cursor[kernel.COUNT])
+        joint = pairs[(factor_row(high) + low)[firsts]] + np.diag(inclusion)
+        log_mass = float(walk.cursor["log_scale"][0]) + math.log(mass)
+        count = int(walk.cursor["count"][0])
         return Averages(
             log_mass, count, inclusion, exclusion, joint, size, noise[0], mean, covariance
         )
@@ -167,22 +160,6 @@ def _root_factor(reduced: Floats) -> Floats:
     factor = triangle / diagonal[:, None]
     np.fill_diagonal(factor, diagonal**2)
     return np.asarray(factor[np.tril_indices(size)])
-
-
-def _plan_memory(space: ModelSpace, prefix: int) -> tuple[Ints, kernel.Layout]:
-    """The prefix works in place. Each level below needs room for the branch that leaves it out."""
-    blocks, columns = len(space), int(space.starts[-1])
-    levels = np.zeros((blocks + 1, kernel.FORBIDDEN + 1), dtype=np.int64)
-    levels[:, kernel.TOP] = columns - space.starts
-    levels[:-1, kernel.REQUIRED], levels[:-1, kernel.FORBIDDEN] = space.required, space.forbidden
-    tops = levels[prefix:-1, kernel.TOP]
-    ends = np.cumsum([0, *np.column_stack([_factor_row(tops), _moment_row(tops + 1)]).ravel()])
-    factor, moments = _factor_row(columns + 1), _moment_row(columns + 1)
-    sizes = [columns + 2, 1, blocks, factor, moments, moments, 1, blocks + 1, blocks, blocks, factor]
-    layout = kernel.Layout(*accumulate(sizes, initial=int(ends[-1])))
-    levels[:prefix, kernel.FACTOR_AT] = layout.root_factor
-    levels[prefix:-1, [kernel.FACTOR_AT, kernel.MOMENTS_AT]] = ends[:-1].reshape(-1, 2)
-    return levels, layout
 
 
 def _group_alike(keys: Ints) -> Ints:

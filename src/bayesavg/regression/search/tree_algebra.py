@@ -54,25 +54,22 @@ def leave_out(source: Pointer, target: Pointer, scratch: Pointer, top: int, weig
 
 
 @inlined
-def extend(moments: Pointer, factor: Pointer, j: int, taken: Lanes) -> None:
-    """Add row j: the moments of b_j = -a . b + noise, for a = row j of the factor.
-
-    `taken` is 1, or 0 in lanes where the column is out.
-    """
+def extend(moments: Pointer, factor: Pointer, j: int) -> None:
+    """Add row j: the moments of b_j = -a . b + noise, for a = row j of the factor."""
     a, row = factor + factor_row(j), moments + moment_row(j)
-    mean, variance = lanes.full(0.0), taken * moments[VARIANCE_FACTOR] / a[j]
+    mean, variance = lanes.full(0.0), moments[VARIANCE_FACTOR] / a[j]
     for i in range(j):
-        below = moments + moment_row(i)
-        slope = -(taken * a[i])
-        mean += slope * below[MEAN]
-        covariance = slope * below[COVARIANCE + i]
+        below, slope = moments + moment_row(i), a[i]
+        mean -= slope * below[MEAN]
+        covariance = -slope * below[COVARIANCE + i]
         for h in range(i):
-            covariance -= taken * a[h] * below[COVARIANCE + h]
-            row[COVARIANCE + h] += slope * below[COVARIANCE + h]
+            entry = below[COVARIANCE + h]
+            covariance -= a[h] * entry
+            row[COVARIANCE + h] -= slope * entry
         row[COVARIANCE + i] = covariance
     for i in range(j):
         variance -= a[i] * row[COVARIANCE + i]
-    row[INCLUSION], row[MEAN], row[COVARIANCE + j] = taken, mean, variance
+    row[INCLUSION], row[MEAN], row[COVARIANCE + j] = 1.0, mean, variance
 
 
 @inlined

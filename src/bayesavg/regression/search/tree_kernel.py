@@ -6,12 +6,10 @@ to Python often, and carry on.
 """
 
 import math
-from typing import NamedTuple
 
 from bayesavg.core import lane_math, lanes
-from bayesavg.core.arrays import Bools, Floats, Ints
-from bayesavg.core.jit import kernel
-from bayesavg.core.lanes import WIDTH
+from bayesavg.core.jit import inlined, kernel
+from bayesavg.core.lanes import WIDTH, Lanes, Pointer
 from bayesavg.priors.evidence import Evidence, score_lanes
 from bayesavg.regression.rules import ALLOWED, LACKS_PARENTS, Rules, ruling
 from bayesavg.regression.search.tree_algebra import (
@@ -26,227 +24,257 @@ from bayesavg.regression.search.tree_algebra import (
     moment_row,
     pool,
 )
-
-
-class Layout(NamedTuple):
-    """Where things are in a walk's memory, counted in lane vectors."""
-
-    scratch: int
-    strides: int
-    log_priors: int
-    root_factor: int
-    root_moments: int
-    total: int
-    # The rest are sums of weights, and end the memory.
-    noise: int
-    by_size: int
-    inclusion: int
-    exclusion: int
-    joint: int
-    end: int
-
-
-class Tree(NamedTuple):
-    root: Floats
-    levels: Ints
-    """A row for each level and one for the leaves, with the columns TOP to FORBIDDEN below."""
-    log_odds: Floats
-    log_blocked: Floats
-    log_by_size: Floats
-    dilution: float
-    aliased_below: float
-    """The least pivot of a column that is not aliased. Zero if none can be."""
-    max_size: int
-    max_columns: int
-    at: Layout
-
-
-TOP, FACTOR_AT, MOMENTS_AT, REQUIRED, FORBIDDEN = range(5)
-
-
-class Batches(NamedTuple):
-    """Prefixes, `WIDTH` at a time. Those in one batch look alike to every later decision."""
-
-    taken: Floats
-    log_prior: Floats
-    phase: Floats
-    """Uniform numbers, which make the lanes' random draws independent."""
-    start: Ints
-    """A row for each batch, with the columns SIZE, COLUMNS and BLOCKED."""
-
-
-class Walk(NamedTuple):
-    memory: Floats
-    frames: Ints
-    """A row for each level, with the columns SIZE to STAGE below."""
-    present: Bools
-    cursor: Ints
-    bounds: Floats
-    found_scores: Floats
-    """For each model that beat a floor: its log weight, its uniform number, and its prefix."""
-    found_blocks: Bools
-
-
-SIZE, COLUMNS, BLOCKED, FACTOR, MOMENTS, STAGE = range(6)
-BATCH, LEVEL, RANDOM, FOUND, COUNT = range(5)
-LOG_SCALE, BEST_FLOOR, PRIORITY_FLOOR = range(3)
-_FRESH, _FIRST_OF_TWO, _SECOND_OF_TWO, _ONLY_IN, _ONLY_OUT = range(5)
+from bayesavg.regression.search.tree_state import (
+    FIRST_OF_TWO,
+    ONLY_IN,
+    ONLY_OUT,
+    SECOND_OF_TWO,
+    Batches,
+    Layout,
+    Record,
+    Tree,
+    Walk,
+)
 
 _HEADROOM = 50.0
 """Weights are rescaled when one passes e^50, so that it happens rarely."""
 
 
 @kernel
-def walk(tree: Tree, rules: Rules, evidence: Evidence, batches: Batches, w: Walk, steps: int) -> None:
+def walk(
+    tree: Tree, rules: Rules, evidence: Evidence, batches: Batches, w: Walk, steps: int
+) -> None:
     """Score up to `steps` leaves. Stops early when the batches or the room for finds run out."""
-    memory, at, levels, frames = lanes.pointer(w.memory), tree.at, tree.levels, w.frames
-    scratch = memory + at.scratch
-    blocks, prefix = len(levels) - 1, batches.taken.shape[1]
-    batch, level, random, found = w.cursor[BATCH], w.cursor[LEVEL], w.cursor[RANDOM], w.cursor[FOUND]
-    log_scale, count = w.bounds[LOG_SCALE], lanes.full(0.0)
-    priority_floor = math.exp(min(w.bounds[PRIORITY_FLOOR] - log_scale, 600.0))
-
-    while steps and batch < len(batches.start) and found + WIDTH <= len(w.found_scores):
+    memory, levels, cursor = lanes.pointer(w.memory), w.levels, w.cursor[0]
+    prefix, leaf = batches.taken.shape[1], len(levels) - 2
+    level, floor = cursor.level, _priority_floor(cursor)
+    while (
+        steps and cursor.batch < len(batches.start) and cursor.found + WIDTH <= len(w.found_scores)
+    ):
         steps -= 1
-        choices = lanes.pointer(batches.taken) + batch * prefix
-        if frames[level, STAGE] == _FRESH:
-            factor, moments = at.root_factor, at.root_moments
-            for entry in range(len(tree.root)):
-                memory[factor + entry] = tree.root[entry]
-            size, columns = batches.start[batch, SIZE], batches.start[batch, COLUMNS]
-            blocked, log_prior = batches.start[batch, BLOCKED], lanes.pointer(batches.log_prior)[batch]
-        else:
-            factor, moments = frames[level, FACTOR], levels[level, MOMENTS_AT]
-            size, columns = frames[level, SIZE], frames[level, COLUMNS]
-            blocked, log_prior = frames[level, BLOCKED], memory[at.log_priors + level]
-
-        # Down to the next leaf, taking in every block that may enter.
-        unexplained = lanes.full(0.0)
-        while level < blocks:
-            top, bottom = levels[level, TOP], levels[level + 1, TOP]
-            source, target = memory + factor, levels[level, FACTOR_AT]
-            taken, stage = lanes.full(0.0), _SECOND_OF_TWO
-            if frames[level, STAGE] == _FRESH:
-                frames[level, FACTOR], frames[level, MOMENTS] = factor, moments
-                if level < prefix:
-                    taken, stage = choices[level], _ONLY_IN
-                    w.present[level] = batches.taken[batch, level, 0] > 0
-                else:
-                    verdict = ruling(rules, w.present, level)
-                    if verdict == LACKS_PARENTS:
-                        blocked += 1
-                        log_prior += tree.log_blocked[level]
-                    fits = size < tree.max_size and columns + top - bottom <= tree.max_columns
-                    if verdict == ALLOWED and fits and not levels[level, FORBIDDEN]:
-                        taken = lanes.full(1.0)
-                        stage = _ONLY_IN if levels[level, REQUIRED] else _FIRST_OF_TWO
-                        frames[level, SIZE], frames[level, COLUMNS] = size, columns
-                        frames[level, BLOCKED], memory[at.log_priors + level] = blocked, log_prior
-                        size, columns = size + 1, columns + top - bottom
-                        log_prior += tree.log_odds[level]
-                    else:
-                        stage = _ONLY_OUT
-                        if levels[level, REQUIRED]:
-                            log_prior = lanes.full(-math.inf)
-            frames[level, STAGE] = stage
-            goes_in = stage == _FIRST_OF_TWO or stage == _ONLY_IN
-            if level >= prefix:
-                w.present[level] = goes_in
-            is_full = stage == _ONLY_OUT and (size == tree.max_size or columns == tree.max_columns)
-            for j in range(top, bottom, -1):
-                pivot = source[factor_row(j) + j]
-                if goes_in and tree.aliased_below > 0:
-                    used = lanes.maximum(pivot, 1.0 - taken)
-                    log_prior = lanes.where(used < tree.aliased_below, -math.inf, log_prior)
-                    if tree.dilution > 0:
-                        log_prior += taken * tree.dilution * lane_math.log(used)
-                if is_full:  # Nothing more can enter, so only the response's row matters.
-                    unexplained += pivot * source[factor_row(j)] * source[factor_row(j)]
-                elif level < prefix or not goes_in:
-                    leave_out(source, memory + target, scratch, j, pivot * (1.0 - taken))
-                    factor, source = target, memory + target
+        if level < 0:
+            _enter_prefix(tree, batches, w)
+            level = prefix
+        while level < leaf:
+            verdict = ruling(rules, w.present, level)
+            w.present[level] = _decide(tree, memory, levels[level], levels[level + 1], verdict)
             level += 1
 
-        # The leaf: one model in each lane.
-        u = unexplained + memory[factor]
-        u = lanes.minimum(lanes.maximum(u, evidence.least_unexplained), 1.0)
-        log_bf, r, r_squared = score_lanes(evidence, columns, u)
-        log_weight = log_bf + (log_prior + tree.log_by_size[blocked, size])
-        if lanes.bits(log_weight > log_scale + _HEADROOM):
-            scratch[0] = log_weight
-            largest = log_scale
-            for lane in range(WIDTH):
-                largest = max(largest, w.memory[at.scratch, lane])
-            shrink, log_scale = math.exp(log_scale - largest), largest
-            priority_floor = math.exp(min(w.bounds[PRIORITY_FLOOR] - log_scale, 600.0))
-            for entry in range(at.noise, at.end):
-                memory[entry] *= shrink
-            for entry in range(prefix, blocks):
-                memory[levels[entry, MOMENTS_AT] + MASS] *= shrink
-            memory[at.root_moments + MASS] *= shrink
-            memory[at.total + MASS] *= shrink
-        weight = lane_math.exp(log_weight - log_scale)
-        count += lanes.where(log_weight > -math.inf, 1.0, 0.0)
-        noise = (u + r * (1.0 - u)) * evidence.inverse_df[columns]
-        memory[at.noise] += weight * noise
-        memory[at.by_size + size] += weight
-        leaf = memory + moments
-        leaf[MASS] = weight
-        shrunk_noise = u * (1.0 - r) + (1.0 - u) * (r - r_squared)
-        leaf[VARIANCE_FACTOR] = shrunk_noise * evidence.inverse_df[columns]
-        leaf[moment_row(0) + MEAN] = r - 1.0
-        leaf[moment_row(0) + COVARIANCE] = lanes.maximum(r_squared - r * r, 0.0)
+        node = levels[leaf]
+        u = lanes.minimum(lanes.maximum(memory[node.residual], evidence.least_unexplained), 1.0)
+        log_bf, r, r_squared = score_lanes(evidence, node.columns, u)
+        log_prior = node.log_prior + tree.log_by_size[node.blocked, node.blocks]
+        log_weight = log_bf + (memory[node.lane_prior] + log_prior)
+        if lanes.bits(log_weight > cursor.log_scale + _HEADROOM):
+            _rescale(tree.at, w, log_weight)
+            floor = _priority_floor(cursor)
+        weight = lane_math.exp(log_weight - cursor.log_scale)
+        inverse_df, moments = evidence.inverse_df[node.columns], memory + node.moments
+        moments[MASS] = weight
+        moments[VARIANCE_FACTOR] = (u * (1.0 - r) + (1.0 - u) * (r - r_squared)) * inverse_df
+        moments[moment_row(0) + MEAN] = r - 1.0
+        moments[moment_row(0) + COVARIANCE] = lanes.maximum(r_squared - r * r, 0.0)
+        memory[tree.at.noise] += weight * ((u + r * (1.0 - u)) * inverse_df)
+        memory[tree.at.by_size + node.blocks] += weight
+        cursor.count += lanes.count(log_weight > -math.inf)
 
-        random = random * 6364136223846793005 + 1442695040888963407
-        uniform = lanes.pointer(batches.phase)[batch] + memory[at.strides] * ((random >> 12) / 2**52)
-        uniform = uniform - lanes.floor(uniform) + 1e-15
-        finds = lanes.bits((log_weight > w.bounds[BEST_FLOOR]) | (weight > priority_floor * uniform))
+        cursor.random = cursor.random * 6364136223846793005 + 1442695040888963407
+        turn = (cursor.random >> 12) * 2.0**-52
+        uniform = lanes.pointer(batches.phase)[cursor.batch] + memory[tree.at.strides] * turn
+        uniform -= lanes.floor(uniform)
+        finds = lanes.bits((log_weight > cursor.best_floor) | (weight > floor * uniform))
         if finds:
-            scratch[0], scratch[1] = log_weight, uniform
-            for lane in range(WIDTH):
-                if finds >> lane & 1:
-                    w.found_scores[found, 0] = w.memory[at.scratch, lane]
-                    w.found_scores[found, 1] = w.memory[at.scratch + 1, lane]
-                    w.found_scores[found, 2] = batch * WIDTH + lane
-                    for block in range(prefix, blocks):
-                        w.found_blocks[found, block] = w.present[block]
-                    found += 1
+            _record(tree.at, w, finds, log_weight, uniform)
 
-        # Up to the nearest block that has not yet been left out.
-        while level > 0:
+        # Up to the nearest block that has not yet been left out, and into that branch.
+        level -= 1
+        while level >= prefix and not _climb(tree.at, memory, levels[level], level):
             level -= 1
-            top, bottom, stage = levels[level, TOP], levels[level + 1, TOP], frames[level, STAGE]
-            result = memory + frames[level, MOMENTS]
-            if stage == _SECOND_OF_TWO:
-                second = memory + levels[level, MOMENTS_AT]
-                memory[at.exclusion + level] += second[MASS]
-                pool(result, second, bottom, top)
-            elif stage == _ONLY_OUT:
-                memory[at.exclusion + level] += result[MASS]
-                for entry in range(moment_row(bottom + 1), moment_row(top + 1)):
-                    result[entry] = 0.0
-            else:
-                taken = lanes.full(1.0)
-                if level < prefix:
-                    taken = choices[level]
-                    memory[at.exclusion + level] += result[MASS] * (1.0 - taken)
-                mass = result[MASS] * taken
-                memory[at.inclusion + level] += mass
-                for j in range(1, bottom + 1):
-                    pair = at.joint + factor_row(top) + j
-                    memory[pair] += mass * result[moment_row(j) + INCLUSION]
-                for j in range(bottom + 1, top + 1):
-                    extend(result, memory + frames[level, FACTOR], j, taken)
-                if stage == _FIRST_OF_TWO:
-                    break
-            frames[level, STAGE] = _FRESH
+        if level >= prefix:
+            _second_branch(tree.at, memory, levels[level], levels[level + 1])
+            w.present[level] = False
+            level += 1
         else:
-            top = levels[0, TOP]
-            pool(memory + at.total, memory + at.root_moments, top, top)
-            batch += 1
+            _leave_prefix(tree.at, batches, w)
+            cursor.batch += 1
+            level = -1
+    cursor.level = level
 
-    scratch[0] = count
+
+@inlined
+def _decide(tree: Tree, memory: Pointer, node: Record, child: Record, verdict: int) -> bool:
+    """Start a node's first branch. Returns whether it takes the block in."""
+    _inherit(node, child)
+    columns = node.columns + node.top - node.bottom
+    fits = node.blocks < tree.max_size and columns <= tree.max_columns
+    if verdict == ALLOWED and fits and not node.forbidden:
+        node.stage = ONLY_IN if node.required else FIRST_OF_TWO
+        child.blocks, child.columns = node.blocks + 1, columns
+        child.log_prior += node.log_odds
+        if tree.aliased_below > 0:
+            log_prior = memory[node.lane_prior]
+            for j in range(node.top, node.bottom, -1):
+                log_prior += _log_prior_of_pivot(tree, memory[node.factor + factor_row(j) + j])
+            child.lane_prior = node.own_lane_prior
+            memory[child.lane_prior] = log_prior
+        return True
+    node.stage = ONLY_OUT
+    if verdict == LACKS_PARENTS:
+        child.blocked += 1
+        child.log_prior += node.log_blocked
+    if node.required:
+        child.log_prior = -math.inf
+    if node.blocks < tree.max_size and node.columns < tree.max_columns:
+        _leave_block_out(tree.at, memory, node, child)
+    else:  # Nothing more can enter, so only the residual sum of squares needs updating.
+        residual = memory[node.residual]
+        for j in range(node.top, node.bottom, -1):
+            row = memory + (node.factor + factor_row(j))
+            residual += row[j] * row[0] * row[0]
+        child.residual = node.own_factor
+        memory[child.residual] = residual
+    return False
+
+
+@inlined
+def _second_branch(at: Layout, memory: Pointer, node: Record, child: Record) -> None:
+    _inherit(node, child)
+    node.stage, child.moments = SECOND_OF_TWO, node.own_moments
+    _leave_block_out(at, memory, node, child)
+
+
+@inlined
+def _inherit(node: Record, child: Record) -> None:
+    child.blocks, child.columns, child.blocked = node.blocks, node.columns, node.blocked
+    child.factor, child.residual, child.moments = node.factor, node.residual, node.moments
+    child.lane_prior, child.log_prior = node.lane_prior, node.log_prior
+
+
+@inlined
+def _log_prior_of_pivot(tree: Tree, pivot: Lanes) -> Lanes:
+    dilution = tree.dilution * lane_math.log(pivot) if tree.dilution > 0 else lanes.full(0.0)
+    return lanes.where(pivot < tree.aliased_below, -math.inf, dilution)
+
+
+@inlined
+def _leave_block_out(at: Layout, memory: Pointer, node: Record, child: Record) -> None:
+    source, target, scratch = memory + node.factor, memory + node.own_factor, memory + at.scratch
+    child.factor = child.residual = node.own_factor
+    # Three nodes in four are at the last two columns. Constants there unroll every loop.
+    if node.top == 1:
+        leave_out(source, target, scratch, 1, source[factor_row(1) + 1])
+    elif node.top == 2 and node.bottom == 1:
+        leave_out(source, target, scratch, 2, source[factor_row(2) + 2])
+    else:
+        for j in range(node.top, node.bottom, -1):
+            leave_out(source, target, scratch, j, source[factor_row(j) + j])
+            source = target
+
+
+@inlined
+def _climb(at: Layout, memory: Pointer, node: Record, level: int) -> bool:
+    """Take in a finished branch's moments. Returns whether a second branch remains."""
+    if node.top == 1:
+        _absorb(at, memory, node, level, 1, 0)
+    elif node.top == 2 and node.bottom == 1:
+        _absorb(at, memory, node, level, 2, 1)
+    else:
+        _absorb(at, memory, node, level, node.top, node.bottom)
+    return bool(node.stage == FIRST_OF_TWO)
+
+
+@inlined
+def _absorb(at: Layout, memory: Pointer, node: Record, level: int, top: int, bottom: int) -> None:
+    moments = memory + node.moments
+    if node.stage == SECOND_OF_TWO:
+        memory[at.exclusion + level] += memory[node.own_moments + MASS]
+        pool(moments, memory + node.own_moments, bottom, top)
+    elif node.stage == ONLY_OUT:
+        memory[at.exclusion + level] += moments[MASS]
+        for entry in range(moment_row(bottom + 1), moment_row(top + 1)):
+            moments[entry] = 0.0
+    else:
+        _tally_inclusion(at, memory, moments, moments[MASS], level, top, bottom)
+        for j in range(bottom + 1, top + 1):
+            extend(moments, memory + node.factor, j)
+
+
+@inlined
+def _tally_inclusion(
+    at: Layout, memory: Pointer, moments: Pointer, mass: Lanes, level: int, top: int, bottom: int
+) -> None:
+    memory[at.inclusion + level] += mass
+    for j in range(1, bottom + 1):
+        memory[at.joint + factor_row(top) + j] += mass * moments[moment_row(j) + INCLUSION]
+
+
+@inlined
+def _enter_prefix(tree: Tree, batches: Batches, w: Walk) -> None:
+    """Taking a column in is leaving it out with no weight, so all lanes can do the same."""
+    memory, batch, prefix = lanes.pointer(w.memory), w.cursor[0].batch, batches.taken.shape[1]
+    root, first = w.levels[-1], w.levels[prefix]
+    factor, log_prior = memory + root.own_factor, lanes.pointer(batches.log_prior)[batch]
+    for entry in range(len(tree.root)):
+        factor[entry] = tree.root[entry]
+    for level in range(prefix):
+        taken = lanes.pointer(batches.taken)[batch * prefix + level]
+        w.present[level] = batches.taken[batch, level, 0] > 0
+        for j in range(w.levels[level].top, w.levels[level].bottom, -1):
+            pivot = factor[factor_row(j) + j]
+            log_prior += lanes.where(taken > 0.0, _log_prior_of_pivot(tree, pivot), 0.0)
+            leave_out(factor, factor, memory + tree.at.scratch, j, pivot * (1.0 - taken))
+    first.blocks, first.columns = batches.start[batch, 0], batches.start[batch, 1]
+    first.blocked, first.log_prior = batches.start[batch, 2], 0.0
+    first.factor = first.residual = root.own_factor
+    first.moments, first.lane_prior = root.own_moments, root.own_lane_prior
+    memory[first.lane_prior] = log_prior
+
+
+@inlined
+def _leave_prefix(at: Layout, batches: Batches, w: Walk) -> None:
+    memory, batch, prefix = lanes.pointer(w.memory), w.cursor[0].batch, batches.taken.shape[1]
+    root = w.levels[-1]
+    moments = memory + root.own_moments
+    for level in range(prefix - 1, -1, -1):
+        node, taken = w.levels[level], lanes.pointer(batches.taken)[batch * prefix + level]
+        memory[at.exclusion + level] += moments[MASS] * (1.0 - taken)
+        _tally_inclusion(at, memory, moments, moments[MASS] * taken, level, node.top, node.bottom)
+        for j in range(node.bottom + 1, node.top + 1):
+            extend(moments, memory + root.own_factor, j)
+            for entry in range(moment_row(j), moment_row(j + 1)):
+                moments[entry] *= taken
+    pool(memory + at.total, moments, root.top, root.top)
+
+
+@inlined
+def _priority_floor(cursor: Record) -> float:
+    return math.exp(min(cursor.priority_floor - cursor.log_scale, 600.0))
+
+
+@inlined
+def _rescale(at: Layout, w: Walk, log_weight: Lanes) -> None:
+    memory, cursor = lanes.pointer(w.memory), w.cursor[0]
+    memory[at.scratch], old = log_weight, cursor.log_scale
     for lane in range(WIDTH):
-        w.cursor[COUNT] += int(w.memory[at.scratch, lane])
-    w.cursor[BATCH], w.cursor[LEVEL], w.cursor[RANDOM], w.cursor[FOUND] = batch, level, random, found
-    w.bounds[LOG_SCALE] = log_scale
+        cursor.log_scale = max(cursor.log_scale, w.memory[at.scratch, lane])
+    shrink = math.exp(old - cursor.log_scale)
+    memory[at.total + MASS] *= shrink
+    for entry in range(at.noise, at.end):
+        memory[entry] *= shrink
+    for level in range(len(w.levels)):
+        if w.levels[level].own_moments:
+            memory[w.levels[level].own_moments + MASS] *= shrink
+
+
+@inlined
+def _record(at: Layout, w: Walk, finds: int, log_weight: Lanes, uniform: Lanes) -> None:
+    scratch, cursor = lanes.pointer(w.memory) + at.scratch, w.cursor[0]
+    scratch[0], scratch[1] = log_weight, uniform + 1e-15
+    for lane in range(WIDTH):
+        if finds >> lane & 1:
+            w.found_scores[cursor.found, 0] = w.memory[at.scratch, lane]
+            w.found_scores[cursor.found, 1] = w.memory[at.scratch + 1, lane]
+            w.found_scores[cursor.found, 2] = cursor.batch * WIDTH + lane
+            for block in range(len(w.present)):
+                w.found_blocks[cursor.found, block] = w.present[block]
+            cursor.found += 1

@@ -1,0 +1,27 @@
+# Needs only Python 3.11 or later. uv is installed into .tools if it is not on the PATH.
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+RUN := $(UV) run --locked
+
+.PHONY: demo test lint bench
+
+demo: $(UV)
+	$(RUN) bayesavg fit usair \
+	  "log(SO2) ~ temp + log(mfgfirms) + log(popn) + wind + precip + raindays" \
+	  --prior "g(41)" --model-prior uniform
+
+test: $(UV)
+	$(RUN) pytest -q $(ARGS)
+
+lint: $(UV)
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+bench: $(UV)
+	$(RUN) python -m benchmarks $(ARGS)
+
+.tools/bin/uv:
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

@@ -1,0 +1,1 @@
+"""Times bayesavg beside its peers. Run `python -m benchmarks --help`."""
