@@ -122,12 +122,12 @@ def test_size_prior():
 def test_dilution():
     fit, case = run("dilution", model_prior="dilution(0.5)")
     assert_matches(fit.inclusion, case["inclusion_exponent_half"])
-    with pytest.raises(ba.InputError, match="'dilutoin'.*'dilution'"):
+    with pytest.raises(ba.InputError, match=r"'dilutoin'.*'dilution'"):
         run("dilution", model_prior="dilutoin")
 
 
 def test_unseen_level():
-    with pytest.raises(ba.InputError, match="'soil'.*'peat'"):
+    with pytest.raises(ba.InputError, match=r"'soil'.*'peat'"):
         run("factor-levels")[0].predict({"soil": "peat", "a": 0.5})
 
 

@@ -154,7 +154,7 @@ def test_bad_data(data, message):
 
 @pytest.mark.parametrize(("formula", "columns"), [("y ~ .", 60), ("y ~ .", 3000), ("y ~ .^2", 14)])
 def test_an_endless_exact_search_is_refused(formula, columns):
-    with pytest.raises(ba.InputError, match="would take .*years.*max_size.*max_hours"):
+    with pytest.raises(ba.InputError, match=r"would take .*years.*max_size.*max_hours"):
         ba.fit(formula, naive.simulate(0, 200, columns), search="exact", workers=2)
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 from bayesavg.core.checks import number_between
 from bayesavg.core.errors import InputError, Notice, ReliabilityWarning
@@ -13,7 +14,7 @@ def names(what: str, given: object) -> list[str]:
     """One name, or several."""
     if given is None or isinstance(given, str):
         return [given] if given else []
-    listed = [*given] if isinstance(given, Iterable) else [given]
+    listed: list[Any] = [*given] if isinstance(given, Iterable) else [given]
     if all(isinstance(each, str) for each in listed):
         return listed
     raise InputError(f"{what} must be a term or a list of terms, as text; got {given!r}.")

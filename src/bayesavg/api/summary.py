@@ -11,7 +11,7 @@ from bayesavg.core.errors import Notice
 from bayesavg.priors.coefficients import G
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.hypotheses import jeffreys_label
-from bayesavg.report.document import Document, Facts, Notes, Table
+from bayesavg.report.document import Document, Facts, Notes, Section, Table
 from bayesavg.report.numbers import probability, significant
 
 _MOST_ROWS = 60
@@ -35,7 +35,7 @@ def summarise(
         ]
     over = "the models that contain each" if conditional else "all models, as zero where left out"
     interval = "" if level is None else f", with {level * 100:g}% intervals"
-    sections = [
+    sections: list[Section] = [
         Facts(_facts(analysis)),
         Table(
             f"Which terms matter{most}",

@@ -1,5 +1,6 @@
 """The `bayesavg` command."""
 
+import gc
 import io
 import os
 import sys
@@ -39,6 +40,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -49,4 +51,5 @@ def main() -> None:
         os._exit(_INTERRUPTED)  # A normal exit would wait for a thread that is compiling.
     except BrokenPipeError:
         os._exit(_BROKEN_PIPE)
+    gc.freeze()  # Spares the exit a last collection.
     sys.exit(status)

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.containers import UniTuple
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from bayesavg.core.arrays import Floats
@@ -64,7 +65,11 @@ def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
 
 def _define(function: Any, result: Any, parameters: tuple[Any, ...], emit: Any) -> None:
     """Teach Numba one signature. Scalars stand for lanes, except as an operator's only operands."""
-    accepted = {_lanes: [type(_lanes), types.Number], _index: [types.Integer], _array: [_array]}
+    accepted: dict[Any, list[Any]] = {
+        _lanes: [type(_lanes), types.Number],
+        _index: [types.Integer],
+        _array: [_array],
+    }
     choices = itertools.product(*(accepted.get(each, [type(each)]) for each in parameters))
     is_operator = function.__module__ == "_operator"
     signatures = [kinds for kinds in choices if not (is_operator and set(kinds) == {types.Number})]
@@ -215,7 +220,7 @@ PIECE_SHAPE = (6, 4)
 """What `polynomials` reads for a piece: coefficients, highest first, of four functions."""
 
 
-@_primitive(types.UniTuple(_lanes, 3), _array, _lanes, _lanes)
+@_primitive(UniTuple(_lanes, 3), _array, _lanes, _lanes)
 def polynomials(builder: Any, table: Any, piece: Any, x: Any) -> Any:
     """The first three functions of `table[piece]` at `x`, with its own piece for each lane.
 
@@ -242,4 +247,6 @@ def polynomials(builder: Any, table: Any, piece: Any, x: Any) -> Any:
         pairs = zip(values[::2], values[1::2], strict=True)
         values = [_shuffle(builder, first, second, both) for first, second in pairs]
     picks = (range(start, functions * WIDTH, functions) for start in range(3))
-    return cgutils.pack_array(builder, [_shuffle(builder, *values * 2, pick) for pick in picks])
+    return cgutils.pack_array(
+        builder, [_shuffle(builder, values[0], values[0], pick) for pick in picks]
+    )

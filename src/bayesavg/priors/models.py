@@ -57,7 +57,7 @@ class Bernoulli(SizePrior):
 
     def log_by_size(self, terms: int) -> Floats:
         shared = self.probability if isinstance(self.probability, float) else 0.5
-        return np.arange(terms + 1) * math.log(shared / (1 - shared))
+        return np.arange(terms + 1, dtype=np.float64) * math.log(shared / (1 - shared))
 
 
 @dataclass(frozen=True)

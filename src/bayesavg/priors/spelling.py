@@ -58,7 +58,8 @@ def _subclasses(kind: type[Kind]) -> Iterator[type[Kind]]:
 
 
 def _arguments(chosen: type, text: str, whole: str) -> tuple[list[Any], dict[str, Any]]:
-    values, named = [], {}
+    values: list[Any] = []
+    named: dict[str, Any] = {}
     for argument in split_list(text):
         key, _, value = argument.rpartition("=")
         nested = re.fullmatch(r"(?:base\s*=\s*)?([a-z][-\w]*(\(.*\))?)", argument)

@@ -1,5 +1,6 @@
 """Counts the models in a space without listing them."""
 
+import functools
 from collections import defaultdict
 from itertools import compress
 from typing import NamedTuple
@@ -24,6 +25,7 @@ class Census(NamedTuple):
     """By level: those choices that still have room for a block."""
 
 
+@functools.lru_cache(maxsize=4)
 def take_census(space: ModelSpace) -> Census:
     """Dynamic programming over blocks, merging choices that the later rules cannot tell apart."""
     if space.listed is not None:

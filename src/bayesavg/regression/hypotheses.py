@@ -47,7 +47,8 @@ def log_odds_of_all(weigh: Weigh, space: ModelSpace, blocks: Sequence[int], are_
 
 def log_inclusion_odds(weigh: Weigh, spaces: Sequence[ModelSpace], block: int) -> float:
     """The log odds that `block` is in, over disjoint `spaces`. NaN if they hold no model."""
-    ins, outs = [], []
+    ins: list[float] = []
+    outs: list[float] = []
     for space in spaces:
         if (mass := weigh(space)) is None:
             continue

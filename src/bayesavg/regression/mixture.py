@@ -67,7 +67,9 @@ class Mixture:
                 nodes = np.stack([shares, 1 - r, squared_scale], axis=-1)
                 arrays = (fits.columns, fits.inverse, fits.effects, weight[at], variance[at], nodes)
                 constants = student.constants(float(evidence.df[k]))
-                self._parts.append(Components(*map(np.ascontiguousarray, arrays), constants))
+                self._parts.append(
+                    Components._make(map(np.ascontiguousarray, (*arrays, constants)))
+                )
 
     def presence(self, columns: int) -> tuple[Floats, Floats]:
         """The sample's estimate of each candidate column's inclusion, and its standard error."""
@@ -122,7 +124,7 @@ class Mixture:
             width = np.maximum(width, 1e-14 * np.abs(centre) + 1e-100)
             values[open_rows] = solve_quantiles(evaluate, target[open_rows], centre, width)
             level = probabilities if share is None else target
-            error = self._error(last, level, above_spike if share is None else level)
+            error = self._error(last, level, above_spike.astype(float) if share is None else level)
         scale = functions.scale[:, None] * off_spike
         return Quantiles(functions.centre[:, None] + scale * values, scale * error)
 

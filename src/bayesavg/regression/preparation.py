@@ -24,7 +24,7 @@ from bayesavg.regression.space import ModelSpace
 from bayesavg.regression.structure import Blocks, Constraints, arrange_blocks, build_space
 
 _AMPLE_DF = 20
-"""Beta-binomial(1, 1) finds signal in noise when the full model has few residual degrees of freedom:
+"""Beta-binomial(1, 1) finds signal in noise when the full model's residual degrees of freedom are
 fewer than this, and fewer than its columns."""
 
 
@@ -45,8 +45,8 @@ def prepare(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis,
     data = Dimensions(len(design.rows.x), len(flat) + 1, len(candidates))
     if data.rows < data.flat_columns + 3:
         raise InputError(
-            f"Only {data.rows} complete rows are left. At least {data.flat_columns + 3} are needed: "
-            "3 more than the intercept and the forced-in columns."
+            f"Only {data.rows} complete rows are left. At least {data.flat_columns + 3} are "
+            "needed: 3 more than the intercept and the forced-in columns."
         )
     prior, notices = choices.prior or ZellnerSiow(), [*design.notices, *blocks.notices]
     model_prior = choices.model_prior or _default_model_prior(design, blocks, data, notices)
@@ -95,9 +95,9 @@ def _default_model_prior(
     prior = BetaBinomial(1, terms)
     notices.append(
         Notice(
-            f"With {data.candidate_columns:,} candidate columns for {data.rows:,} rows, the default "
-            f"model prior is {prior}, which favours small models. The usual beta-binomial(1,1) "
-            "would favour models that fit noise.",
+            f"With {data.candidate_columns:,} candidate columns for {data.rows:,} rows, the "
+            f"default model prior is {prior}, which favours small models. The usual "
+            "beta-binomial(1,1) would favour models that fit noise.",
             "model-prior",
         )
     )

@@ -24,7 +24,7 @@ class Listed(NamedTuple):
     log_prior: Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ModelSpace:
     widths: Ints
     """The number of columns in each block."""
@@ -131,7 +131,8 @@ class ModelSpace:
     def log_prior(self, models: Ints) -> Floats:
         """Up to a constant, and before dilution."""
         blocked, by_block = self.tally(models, len(self))
-        return by_block + self.log_by_blocked_and_size[blocked, (models >= 0).sum(axis=1)]
+        by_size: Floats = self.log_by_blocked_and_size[blocked, (models >= 0).sum(axis=1)]
+        return by_block + by_size
 
     def allows(self, models: Ints) -> Bools:
         present = to_dense(models, len(self))

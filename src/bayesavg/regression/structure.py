@@ -16,6 +16,8 @@ from bayesavg.regression.space import Listed, ModelSpace, stack
 
 Parents = dict[int, list[frozenset[int]]]
 
+_LEADING_BLOCKS = 8
+
 
 @dataclass(frozen=True)
 class Constraints:
@@ -65,8 +67,12 @@ def arrange_blocks(design: Design, constraints: Constraints) -> Blocks:
     rivals = _rivals(_find_groups(encoder, constraints.exclusive), group_of, forced, terms)
     leaders = [term for term, group in enumerate(group_of) if term == group[0] and term not in flat]
     width = {term: sum(len(terms[each].columns) for each in group_of[term]) for term in leaders}
-    # Deep levels are visited most, so they get the narrow blocks.
-    order = _order(sorted(leaders, key=lambda t: (t not in forced, -width[t])), needs, rivals)
+    # Deep levels are visited most, so they get the narrow blocks. The very first levels fill the
+    # vector lanes, which blocks that no rule mentions do best.
+    ruled = {*forced, *needs, *rivals}.union(*(each for sets in needs.values() for each in sets))
+    loose = [term for term in leaders if term not in ruled and width[term] == 1][:_LEADING_BLOCKS]
+    preferred = sorted(leaders, key=lambda t: (t not in forced, t not in loose, -width[t]))
+    order = _order(preferred, needs, rivals)
     if len(order) < len(leaders):
         stuck = quoted(terms[term].label for term in leaders if term not in order)
         raise InputError(
@@ -244,7 +250,7 @@ def _probabilities(
                 f"candidate terms: {quoted(encoder.terms[term].label for term in candidates)}."
             )
         by_term = dict(zip(candidates, given, strict=True))
-    probabilities = []
+    probabilities: list[float] = []
     for members in (blocks.members[block] for block in blocks.free):
         values = {by_term[term] for term in members if term in by_term}
         if len(values) != 1:

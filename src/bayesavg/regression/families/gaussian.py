@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesavg.core.arrays import Bools, Floats, Ints
+from bayesavg.core.arrays import Bools, Floats, Ints, r_factor
 from bayesavg.core.errors import InputError, quoted
 from bayesavg.core.tasks import Report, Runner
 from bayesavg.priors.coefficients import Dimensions
@@ -125,7 +125,7 @@ class Gaussian:
         """Of the correlation matrix of some candidates; zero if it is singular."""
         centred = self.flat_rows[1:, self.dimensions.flat_columns :] / self.lengths
         x = np.vstack([centred[:, columns], self.reduced[:, columns]])
-        pivots = np.diag(np.linalg.qr(x, mode="r")) ** 2
+        pivots = np.diag(r_factor(x)) ** 2
         return float(np.log(pivots).sum()) if pivots.min() >= ALIASED_BELOW else 0.0
 
     def fit(self, columns: Ints, report: Report = lambda _: None) -> Fits:
@@ -135,7 +135,7 @@ class Gaussian:
         triangle = np.zeros((count, k + 1, k + 1))
         step = max(1, 4 * _CELLS_IN_CACHE // ((k + 1) * len(self.reduced)))
         for start in range(0, count, step):
-            part = np.linalg.qr(by_column[with_y[start : start + step]].mT, mode="r")
+            part = r_factor(by_column[with_y[start : start + step]].mT)
             triangle[start : start + step, : part.shape[1]] = part
             report(len(part))
         squares = np.diagonal(triangle, axis1=1, axis2=2) ** 2
@@ -215,12 +215,12 @@ def _factorise(rows: Rows, order: Ints, runner: Runner) -> tuple[Floats, Floats]
             np.subtract(rows.x[at, order], origin[:-1], out=new[:, 1:-1])
             if rows.weights is not None:
                 new *= np.sqrt(rows.weights[at])[:, None]
-            triangle = np.linalg.qr(stacked, mode="r")
+            triangle = r_factor(stacked)
             report(len(new))
         return triangle
 
     parts = runner.map(work, range(0, len(y), per_task), "Reading the rows", len(y))
-    triangle = functools.reduce(lambda a, b: np.linalg.qr(np.vstack([a, b]), mode="r"), parts)
+    triangle = functools.reduce(lambda a, b: r_factor(np.vstack([a, b])), parts)
     return origin, triangle
 
 

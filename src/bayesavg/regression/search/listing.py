@@ -86,7 +86,7 @@ def _block_shares(models: Ints, weight: Floats, blocks: int) -> tuple[Floats, Fl
 def _coefficient_moments(
     columns: Ints, weight: Floats, means: Floats, covariances: Floats, length: int
 ) -> tuple[Floats, Floats]:
-    """Pool sparse moments. Only columns that are usually in could cancel, so only they are centred."""
+    """Pool sparse moments. Only the columns that are usually in need centring."""
     mean = _add_up(columns, weight[:, None] * means, length)
     is_usual = _add_up(columns, weight[:, None], length) > 0.5
     usual = np.flatnonzero(is_usual)

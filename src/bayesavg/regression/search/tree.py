@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayesavg.core import lanes
-from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.arrays import Floats, Ints, r_factor
 from bayesavg.core.lanes import WIDTH
 from bayesavg.core.tasks import Report
 from bayesavg.core.weights import pool_moments
@@ -77,8 +77,8 @@ class TreeSearch:
             space.max_columns,
             layout,
         )
-        self._models = census.models
-        per_model = tree_seconds(space, census) / census.models
+        self._seconds = tree_seconds(space, census)
+        per_model = self._seconds / census.models
         self._steps = 1 + int(_SECONDS_PER_CALL / max(per_model, 1e-9) / WIDTH)
 
     def tasks(self) -> Iterator[Ints]:
@@ -93,7 +93,7 @@ class TreeSearch:
         watched = [block for block, last in space.last_mention.items() if block < upto <= last]
         batches = _group_alike(np.column_stack([self._start, self._present[:, watched]]))
         # The count never depends on the workers, so neither does the rounding.
-        count = int(min(len(batches), max(min(self._models / 2**18, 16), self._models / 2**26, 1)))
+        count = int(min(len(batches), max(min(self._seconds / 1e-3, 8), self._seconds / 0.25, 1)))
         return (batches[first::count] for first in range(count))
 
     def run(
@@ -155,7 +155,7 @@ class TreeSearch:
 
 def _root_factor(reduced: Floats) -> Floats:
     size = reduced.shape[1]
-    triangle = np.linalg.qr(np.vstack([reduced, _RIDGE * np.eye(size)]), mode="r")[::-1, ::-1]
+    triangle = r_factor(np.vstack([reduced, _RIDGE * np.eye(size)]))[::-1, ::-1]
     diagonal = np.diag(triangle)
     factor = triangle / diagonal[:, None]
     np.fill_diagonal(factor, diagonal**2)

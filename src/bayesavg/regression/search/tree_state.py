@@ -77,7 +77,7 @@ class Batches(NamedTuple):
 class Walk(NamedTuple):
     memory: Floats
     levels: Record
-    """One `LEVEL` for each block, then one for the leaf, and one that holds the root's addresses."""
+    """One `LEVEL` for each block, one for the leaf, and one that holds the root's addresses."""
     cursor: Record
     present: Bools
     found_scores: Floats
