@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from bayesavg.api.data import dataset, read
     from bayesavg.api.fit import Fit
     from bayesavg.api.fitting import fit
-    from bayesavg.api.tables import Hypothesis
+    from bayesavg.api.tables import Hypothesis, Search
 
 __version__ = "0.1.0"
 
@@ -20,6 +20,7 @@ __all__ = [
     "InputError",
     "Notice",
     "ReliabilityWarning",
+    "Search",
     "dataset",
     "fit",
     "priors",
@@ -30,6 +31,7 @@ __all__ = [
 _HOMES = {
     "Fit": "api.fit",
     "Hypothesis": "api.tables",
+    "Search": "api.tables",
     "dataset": "api.data",
     "fit": "api.fitting",
     "read": "api.data",

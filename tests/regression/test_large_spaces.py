@@ -10,16 +10,17 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayesavg as ba
-from bayesavg.regression import analysis, selection
+from bayesavg.regression import selection
 from bayesavg.regression.census import take_census
+from bayesavg.regression.search import dispatch
 from bayesavg.regression.search.reservoir import Quota
 
 
 @pytest.fixture
 def few_kept(monkeypatch):
     def apply():
-        monkeypatch.setattr(analysis, "KEPT_MODELS", 2048)
-        monkeypatch.setattr(analysis, "_SAMPLED", Quota(256, 1792))
+        monkeypatch.setattr(dispatch, "KEPT_MODELS", 2048)
+        monkeypatch.setattr(dispatch, "_SAMPLED", Quota(256, 1792))
 
     return apply
 

@@ -28,7 +28,7 @@ class Fit:
 
     def __init__(self, analysis: Analysis, training: Training, notices: Sequence[Notice]) -> None:
         self._analysis, self._training = analysis, training
-        self._averages = analysis.averages
+        self._posterior = analysis.posterior
         self.notices: list[Notice] = list(notices)
         """Rows dropped, aliased columns and the like. Each is text, with a `kind`."""
 
@@ -44,8 +44,8 @@ class Fit:
 
     @property
     def n_models(self) -> int:
-        """The number of models with positive prior probability."""
-        return self._averages.count
+        """The number of models with positive prior probability or, after sampling, of those kept."""
+        return self._posterior.count
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -69,19 +69,28 @@ class Fit:
     @property
     def log_bayes_factor(self) -> float:
         """The evidence for the whole average, against the model with no candidate terms."""
-        return self._averages.log_mass - self._analysis.prior_shares.log_mass
+        return self._posterior.log_mass - self._analysis.prior_shares.log_mass
+
+    @property
+    def search(self) -> tables.Search:
+        """How the models were searched, and how well."""
+        return tables.search(self._analysis)
+
+    def diagnostics(self) -> pd.DataFrame:
+        """For each inclusion probability: its error, split R-hat and effective sample size."""
+        return tables.diagnostics(self._analysis)
 
     # Terms and models
 
     @property
     def inclusion(self) -> "pd.Series[float]":
         """The posterior probability that each term is in the model."""
-        return tables.by_term(self._analysis, self._averages.inclusion, 1.0, "inclusion")
+        return tables.by_term(self._analysis, self._posterior.inclusion, 1.0, "inclusion")
 
     @property
     def inclusion_error(self) -> "pd.Series[float]":
         """The Monte Carlo standard error of `inclusion`: zero after an exact search."""
-        return tables.by_term(self._analysis, 0 * self._averages.inclusion, 0.0, "inclusion_error")
+        return tables.diagnostics(self._analysis)["error"].rename("inclusion_error")
 
     @property
     def prior_inclusion(self) -> "pd.Series[float]":
@@ -103,9 +112,16 @@ class Fit:
             raise InputError("Name terms in either any_of or all_of, as in any_of=['a', 'b'].")
         return tables.hypothesis(self._analysis, some or every, "any" if some else "all")
 
-    def joint_inclusion(self) -> pd.DataFrame:
-        """The probability that each pair of terms is in together."""
-        return tables.joint_inclusion(self._analysis)
+    def credible_sets(self, level: float = 0.95, least_correlation: float = 0.5) -> pd.DataFrame:
+        """Small sets of correlated terms, each with probability `level` that at least one is in."""
+        level = number_between("level", level, 0, 1)
+        return tables.sets(
+            self._analysis, level, number_between("least_correlation", least_correlation, 0, 1)
+        )
+
+    def joint_inclusion(self, terms: Names = ()) -> pd.DataFrame:
+        """The probability that each pair of terms, or of the named terms, is in together."""
+        return tables.joint_inclusion(self._analysis, arguments.names("terms", terms))
 
     def sizes(self) -> pd.DataFrame:
         """The prior and posterior probability of each number of terms."""
@@ -137,7 +153,7 @@ class Fit:
             )
         text = f"These results are for one model, chosen by {by}, and ignore all others."
         chosen = self._part(single, text)
-        if by == "prediction" and self.n_models > selection.EXHAUSTIVE_UP_TO:
+        if by == "prediction" and not selection.is_exhaustive(self._analysis):
             text = "With so many models this one was found by local search. A closer one may exist."
             chosen.notices.append(Notice(text, "local-search"))
         return chosen
@@ -171,10 +187,18 @@ class Fit:
         columns = estimates.describe_coefficients(self._analysis, request, conditional)
         return _table(columns, self._columns)
 
-    def covariance(self) -> pd.DataFrame:
-        """The posterior covariance of the coefficients."""
-        matrix = estimates.covariance(self._analysis, self._analysis.family.coefficients)
-        return pd.DataFrame(matrix, self._columns, self._columns)
+    @property
+    def coefficient_error(self) -> "pd.Series[float]":
+        """The Monte Carlo standard error of each coefficient's mean: zero after an exact search."""
+        return pd.Series(estimates.mean_errors(self._analysis), self._columns, name="error")
+
+    def covariance(self, terms: Names = ()) -> pd.DataFrame:
+        """The posterior covariance of the intercept and all coefficients, or the named terms'."""
+        chosen = tables.chosen_terms(self._analysis, arguments.names("terms", terms))
+        names = [name for t in chosen for name in self._analysis.design.encoder.terms[t].columns]
+        rows = self._columns.get_indexer(pd.Index(["Intercept", *names])).astype(np.int64)
+        matrix = estimates.covariance(self._analysis, self._analysis.family.coefficients(rows))
+        return pd.DataFrame(matrix, self._columns[rows], self._columns[rows])
 
     def combination(
         self, weights: Mapping[str, float], level: float | None = 0.95
@@ -199,15 +223,14 @@ class Fit:
         """Independent draws of the coefficients, zero where a term is out, and of the error sd."""
         if whole_number("count", count, 1) * len(self._columns) > _MOST_DRAWN_CELLS:
             raise InputError(f"Draws times coefficients can be at most {_MOST_DRAWN_CELLS:,}.")
-        analysis = self._analysis
-        random = np.random.default_rng(
-            analysis.seed if seed is None else whole_number("seed", seed, 0)
+        seed = (
+            self._analysis.problem.settings.seed if seed is None else whole_number("seed", seed, 0)
         )
-        values, sigma = analysis.mixture.draw(analysis.family.coefficients, count, random)
+        values, sigma = estimates.draw(self._analysis, count, np.random.default_rng(seed))
         table, name = pd.DataFrame(values, columns=self._columns), "sigma"
         while name in table:
             name += "_"
-        table[name] = sigma * analysis.family.lengths[-1]
+        table[name] = sigma
         return table
 
     # Predictions

@@ -17,6 +17,7 @@ from bayesavg.priors import spelling
 from bayesavg.regression.diagnostics import diagnose
 from bayesavg.regression.formula import ColumnSpec, build_design, column_names, quote_name
 from bayesavg.regression.preparation import Choices, prepare
+from bayesavg.regression.search.problem import METHODS, Settings
 from bayesavg.regression.structure import Constraints
 
 
@@ -38,7 +39,12 @@ def fit(
     weights: ColumnSpec | None = None,
     offset: ColumnSpec | None = None,
     functions: Mapping[str, Callable[..., Any]] | None = None,
+    precision: float = 0.005,
+    chains: int = 4,
+    max_steps: int | None = None,
     max_hours: float = 12.0,
+    window_ratio: float = 20.0,
+    window_strict: bool = False,
     seed: int = 0,
     workers: int | None = None,
     progress: bool = True,
@@ -56,6 +62,9 @@ def fit(
     model_prior
         On models: a spelling such as ``"uniform"``, or an object. The default is
         beta-binomial(1,1), or beta-binomial(1, number of terms) when rows are scarce.
+    search
+        ``"exact"``, a sampler (``"tempered"``, ``"mc3"``, ``"adaptive"``) or Occam's ``"window"``.
+        The default is exact when that takes seconds, and else tempered.
     always, always_prior
         Terms in every model, under a ``"flat"`` prior like the intercept's, or the ``"g"`` prior.
     heredity
@@ -71,13 +80,18 @@ def fit(
         A column, an expression or an array. Weights are precisions.
     functions
         Your own functions for the formula, by name.
+    precision, chains, max_steps
+        Samplers run until every inclusion probability's standard error is below `precision`, or
+        until `max_steps`, which by default is a few minutes' work.
     max_hours
         An exact search that is expected to take longer is refused.
+    window_ratio, window_strict
+        The window holds the models within this ratio of the best. The strict one also drops each
+        model that has a more probable submodel.
     seed
         One seed gives one answer, whatever the number of `workers`.
     """
     one_of("family", family, ["gaussian"])
-    one_of("search", search, ["auto", "exact"])
     heredity = one_of("heredity", heredity or "none", ["strong", "weak", "none"])
     heredity_prior = "renormalise" if heredity_prior == "renormalize" else heredity_prior
     constraints = Constraints(
@@ -95,9 +109,21 @@ def fit(
         prior=None if _is_auto(prior) else spelling.coefficient_prior(prior),
         model_prior=None if _is_auto(model_prior) else spelling.model_prior(model_prior),
         constraints=constraints,
-        max_hours=max_hours if max_hours == math.inf else number_between("max_hours", max_hours, 0),
-        seed=whole_number("seed", seed, 0),
+        settings=Settings(
+            method=one_of("search", search, METHODS),
+            precision=number_between("precision", precision, 0, 0.5),
+            chains=whole_number("chains", chains, 2),
+            max_steps=None if max_steps is None else whole_number("max_steps", max_steps, 100),
+            max_hours=max_hours
+            if max_hours == math.inf
+            else number_between("max_hours", max_hours, 0),
+            window_ratio=number_between("window_ratio", window_ratio, 1),
+            window_strict=bool(window_strict),
+            seed=whole_number("seed", seed, 0),
+        ),
     )
+    if search == "window" and isinstance(formula, list | tuple) and _is_formula(formula):
+        raise InputError('A list of formulas fixes the models, so it needs no search="window".')
     workers = available_cores() if workers is None else whole_number("workers", workers, 1)
 
     if is_formula := _is_formula(formula):
@@ -116,6 +142,7 @@ def fit(
     )
     analysis, notices = prepare(design, choices, Runner(workers, progress))
     notices += diagnose(analysis, constraints.heredity)
+    notices.sort(key=lambda notice: not notice.doubtful)
     arguments.warn_of(notices)
     # A shallow copy is enough for pandas to shield the rows from the caller's later edits.
     return Fit(analysis, Training(frame.copy(deep=False), copy(weights), copy(offset)), notices)

@@ -12,7 +12,7 @@ from bayesavg.core.errors import InputError
 from bayesavg.io.frames import as_frame, frame_from_arrays
 from bayesavg.regression import estimates
 from bayesavg.regression.analysis import Analysis
-from bayesavg.regression.families.gaussian import Linear
+from bayesavg.regression.families.least_squares import Linear
 from bayesavg.regression.formula import ColumnSpec, Encoder, Rows, column_names
 
 _CELLS_PER_CHUNK = 2**22

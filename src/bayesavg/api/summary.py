@@ -10,6 +10,7 @@ from bayesavg.api import tables
 from bayesavg.core.errors import Notice
 from bayesavg.priors.coefficients import G
 from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.estimates import mean_errors
 from bayesavg.regression.hypotheses import jeffreys_label
 from bayesavg.report.document import Document, Facts, Notes, Section, Table
 from bayesavg.report.numbers import probability, significant
@@ -27,6 +28,8 @@ def summarise(
     notices: Sequence[Notice],
 ) -> Document:
     terms, hidden = _terms(analysis)
+    if analysis.posterior.errors and not conditional:
+        coefficients = coefficients.assign(**{"error of mean": mean_errors(analysis)})
     most = f" (the {len(terms):,} most probable of {len(terms) + hidden:,})" if hidden else ""
     if hidden:
         by_label = {term.label: term.columns for term in analysis.design.encoder.terms}
@@ -35,15 +38,17 @@ def summarise(
         ]
     over = "the models that contain each" if conditional else "all models, as zero where left out"
     interval = "" if level is None else f", with {level * 100:g}% intervals"
+    legend = "inclusion: the probability, given the data, that the term belongs in the model."
+    legend += " error: its Monte Carlo standard error." * ("error" in terms)
+    legend += " prior: the same before the data."
+    legend += " Bayes factor: how many times the data multiplied the odds." * (
+        "Bayes factor" in terms
+    )
     sections: list[Section] = [
+        Notes("Warnings", [notice for notice in notices if notice.doubtful]),
         Facts(_facts(analysis)),
-        Table(
-            f"Which terms matter{most}",
-            terms,
-            "inclusion: the probability, given the data, that the term belongs in the model. "
-            "prior: the same before the data. Bayes factor: how many times the data multiplied "
-            "the odds.",
-        ),
+        Table(f"Which terms matter{most}", terms, legend),
+        _sets(analysis),
         Table(
             f"Coefficients{interval}",
             coefficients.drop(columns="inclusion").map(significant),
@@ -55,14 +60,14 @@ def summarise(
             f"These hold {models['probability'].sum():.1%} of the probability. log BF: the log "
             "Bayes factor against the model with no candidate terms.",
         ),
-        Notes("Notices", list(notices)),
+        Notes("Notices", [notice for notice in notices if not notice.doubtful]),
     ]
     response = analysis.design.encoder.response
     return Document(f"Bayesian model averaging: linear regression of {response}", sections)
 
 
 def _facts(analysis: Analysis) -> dict[str, str]:
-    space, g, averages = analysis.space, analysis.shared_g, analysis.averages
+    space, g = analysis.space, analysis.shared_g
     shows_g = g is not None and not isinstance(analysis.prior, G)
     rules = [str(analysis.model_prior)]
     if space.parents:
@@ -76,16 +81,46 @@ def _facts(analysis: Analysis) -> dict[str, str]:
     before, after = size.index.to_numpy() @ size[["prior", "posterior"]].to_numpy()
     return {
         "Rows": f"{analysis.family.dimensions.rows:,}{weighted}",
-        "Models": f"{averages.count:,}, each scored exactly",
+        **_search(analysis),
         "Coefficient prior": f"{analysis.prior}, g = {g:.6g}" if shows_g else str(analysis.prior),
         "Model prior": ", ".join(rules),
         "Mean model size": f"{after:.2f} terms (prior {before:.2f})",
     }
 
 
+def _search(analysis: Analysis) -> dict[str, str]:
+    count, errors = analysis.posterior.count, analysis.posterior.errors
+    if errors is None:
+        window = "" if analysis.before_window is None else " in Occam's window"
+        return {"Models": f"{count:,}{window}, each scored exactly"}
+    accuracy = f"inclusion probabilities have errors up to {errors.inclusion.max(initial=0):.4f}"
+    if errors.r_hat is None:
+        how = f"{errors.steps:,} adaptive draws, which left {errors.unvisited:.1%} of the mass unvisited"
+    else:
+        how = f"{errors.steps:,} steps of {analysis.problem.settings.chains} {errors.method} chains"
+        accuracy += f"; R-hat {errors.r_hat.max(initial=1):.3f}"
+    if math.isfinite(errors.effective_size):
+        accuracy += f"; effective sample size {errors.effective_size:,.0f}"
+    return {"Models": f"sampled: {how}", "Accuracy": accuracy}
+
+
+def _sets(analysis: Analysis) -> Table:
+    found = tables.sets(analysis, 0.95, 0.5)
+    found = found[found["terms"].map(len) > 1].reset_index(drop=True)
+    cells = {
+        "probability": found["probability"].map(probability),
+        "correlation": found["correlation"].map("{:.2f}".format),
+        "at least one of": found["terms"].map(", ".join),
+    }
+    legend = "These terms are too alike to tell apart, but together they almost surely matter."
+    return Table(
+        "Credible sets", pd.DataFrame(cells).set_axis(found.index + 1).rename_axis("set"), legend
+    )
+
+
 def _terms(analysis: Analysis) -> tuple[pd.DataFrame, int]:
     """The table of terms, and how many it leaves out."""
-    prior, posterior = analysis.prior_shares, analysis.averages
+    prior, posterior = analysis.prior_shares, analysis.posterior
     before_in = tables.by_term(analysis, prior.inclusion, 1.0, "prior")
     before_out = tables.by_term(analysis, prior.exclusion, 0.0, "")
     after_in = tables.by_term(analysis, posterior.inclusion, 1.0, "inclusion")
@@ -94,7 +129,12 @@ def _terms(analysis: Analysis) -> tuple[pd.DataFrame, int]:
     shares = np.column_stack([after_in, after_out, before_in, before_out])[shown]
     rows = [(probability(each[0]), probability(each[2]), *_verdict(*each)) for each in shares]
     columns = ["inclusion", "prior", "Bayes factor", "evidence"]
-    return pd.DataFrame(rows, after_in.index[shown], columns), len(after_in) - len(shown)
+    table = pd.DataFrame(rows, after_in.index[shown], columns)
+    if analysis.posterior.errors:
+        table.insert(1, "error", tables.diagnostics(analysis)["error"].iloc[shown].map(probability))
+    if analysis.before_window is not None:  # Odds within the window are no measure of evidence.
+        table = table.drop(columns=["Bayes factor", "evidence"])
+    return table, len(after_in) - len(shown)
 
 
 def _verdict(

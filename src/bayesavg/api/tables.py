@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayesavg.core.arrays import Floats, Ints
-from bayesavg.regression import hypotheses
+from bayesavg.core.errors import InputError
+from bayesavg.regression import hypotheses, spread
 from bayesavg.regression.analysis import Analysis
-from bayesavg.regression.prior_mass import Mass
-from bayesavg.regression.space import ModelSpace
+from bayesavg.regression.credible_sets import credible_sets
+from bayesavg.regression.families.gaussian import DENSE_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,44 @@ class Hypothesis:
     bayes_factor: float | None
     log_bayes_factor: float | None
     evidence: str
+    error: float = 0.0
+    """The Monte Carlo standard error of `posterior`."""
 
     def __str__(self) -> str:
+        error = f" (error {self.error:.4f})" if self.error else ""
         factor = "" if self.bayes_factor is None else f" Bayes factor {self.bayes_factor:.4g},"
         return (
-            f"{self.statement}: posterior probability {self.posterior:.4f}, prior {self.prior:.4f} "
-            f"(odds {self.prior_odds:.4g}),{factor} {self.evidence}."
+            f"{self.statement}: posterior probability {self.posterior:.4f}{error}, prior "
+            f"{self.prior:.4f} (odds {self.prior_odds:.4g}),{factor} {self.evidence}."
         )
+
+
+@dataclass(frozen=True)
+class Search:
+    """`error` and `r_hat` are the largest over the terms, and `effective_size` the least."""
+
+    method: str
+    steps: int | None = None
+    error: float = 0.0
+    r_hat: float | None = None
+    effective_size: float | None = None
+    unvisited: float | None = None
+    """Adaptive sampling's estimate of the posterior mass that it never met."""
+    converged: bool = True
+
+
+def search(analysis: Analysis) -> Search:
+    if (errors := analysis.posterior.errors) is None:
+        return Search("exact" if analysis.before_window is None else "window")
+    return Search(
+        errors.method,
+        errors.steps,
+        float(errors.inclusion.max(initial=0)),
+        None if errors.r_hat is None else float(errors.r_hat.max(initial=1)),
+        errors.effective_size,
+        errors.unvisited,
+        not any(notice.doubtful for notice in errors.notices),
+    )
 
 
 def term_index(analysis: Analysis) -> "pd.Index[str]":
@@ -51,13 +83,15 @@ def labels_of(analysis: Analysis, model: Ints) -> tuple[str, ...]:
 
 
 def best_models(analysis: Analysis, count: int) -> pd.DataFrame:
-    sample = analysis.best(count)
+    sample, family = analysis.best(count), analysis.family
     models = sample.models[: min(count, sample.ranked)]
     log_bf, r_squared, shrinkage = np.zeros((3, len(models)))
     for rows, columns in analysis.space.by_column_count(models):
-        u = analysis.family.fit(columns).unexplained
-        log_bf[rows], r, _ = analysis.evidence.score(columns.shape[1], u)
-        r_squared[rows], shrinkage[rows] = 1 - u, 1 - r
+        fits, evidence = family.fit(columns), analysis.problem.evidence(columns.shape[1])
+        log_bf[rows] = fits.log_bf(evidence)
+        shrinkage[rows] = 1 - evidence.score(columns.shape[1], fits.unexplained)[1]
+        plain = family.unpenalised.fit(columns) if family.unpenalised else fits
+        r_squared[rows] = 1 - np.where(plain.aliased, fits.unexplained, plain.unexplained)
     columns_ = {
         "terms": [labels_of(analysis, model) for model in models],
         "probability": sample.probability[: len(models)],
@@ -70,64 +104,135 @@ def best_models(analysis: Analysis, count: int) -> pd.DataFrame:
 
 
 def sizes(analysis: Analysis) -> pd.DataFrame:
-    shares = {"prior": analysis.prior_shares.size, "posterior": analysis.averages.size}
+    shares = {"prior": analysis.prior_shares.size, "posterior": analysis.posterior.size}
     table = pd.DataFrame(shares).rename_axis("size")
     table.index += _flat_terms(analysis)
     return table
 
 
-def joint_inclusion(analysis: Analysis) -> pd.DataFrame:
-    averages, index, block = analysis.averages, term_index(analysis), analysis.blocks.of_term
-    joint = np.block([[averages.joint, averages.inclusion[:, None]], [averages.inclusion, 1.0]])
-    return pd.DataFrame(joint[np.ix_(block, block)].clip(0, 1), index, index)
+def joint_inclusion(analysis: Analysis, names: Sequence[str]) -> pd.DataFrame:
+    terms = chosen_terms(analysis, names)
+    blocks, place = np.unique(np.append(-1, analysis.blocks.of_term[terms]), return_inverse=True)
+    inclusion = analysis.posterior.inclusion[blocks[1:]]
+    joint = np.block(
+        [
+            [1.0, inclusion],
+            [inclusion[:, None], spread.joint_inclusion(analysis.posterior, blocks[1:])],
+        ]
+    )
+    index = term_index(analysis)[terms]
+    return pd.DataFrame(joint[np.ix_(place[1:], place[1:])].clip(0, 1), index, index)
+
+
+def chosen_terms(analysis: Analysis, names: Sequence[str]) -> list[int]:
+    """The terms for a table over pairs: all of them, unless some are named."""
+    encoder = analysis.design.encoder
+    if not names and len(encoder.columns) > 2 * DENSE_COLUMNS:
+        raise InputError(
+            f"A table over all pairs of {len(encoder.columns):,} columns would be too large. Name "
+            "the terms, as in terms=fit.inclusion.nlargest(20).index."
+        )
+    return [encoder.find(name) for name in names] or list(range(len(encoder.terms)))
+
+
+def diagnostics(analysis: Analysis) -> pd.DataFrame:
+    posterior, errors = analysis.posterior, analysis.posterior.errors
+    error = np.zeros(len(posterior.inclusion)) if errors is None else errors.inclusion
+    r_hat = np.ones(len(error)) if errors is None or errors.r_hat is None else errors.r_hat
+    spread_ = posterior.inclusion * posterior.exclusion
+    size = np.divide(spread_, error**2, out=np.full(len(error), math.inf), where=error**2 > 0)
+    columns = {"error": (error, 0.0), "r_hat": (r_hat, 1.0), "effective_size": (size, math.inf)}
+    by_name = {name: np.append(*each)[analysis.blocks.of_term] for name, each in columns.items()}
+    return pd.DataFrame(by_name, term_index(analysis))
+
+
+def sets(analysis: Analysis, level: float, least_correlation: float) -> pd.DataFrame:
+    members, terms = analysis.blocks.members, analysis.design.encoder.terms
+    rows = [
+        (
+            tuple(terms[t].label for block in each.blocks for t in members[block]),
+            each.probability,
+            each.correlation,
+        )
+        for each in credible_sets(analysis, level, least_correlation)
+    ]
+    return pd.DataFrame(rows, columns=["terms", "probability", "correlation"])
 
 
 def inclusion_bayes_factors(analysis: Analysis, matched: bool) -> pd.DataFrame:
-    def weigh_prior(space: ModelSpace) -> Mass | None:
-        return analysis.prior_shares if space is analysis.space else analysis.weigh_prior(space)
-
     everything = [[analysis.space]] * len(analysis.space)
     odds = np.full((len(analysis.space) + 1, 2), math.nan)
     for block, spaces in enumerate(hypotheses.matched_spaces(analysis) if matched else everything):
-        odds[block, 0] = hypotheses.log_inclusion_odds(weigh_prior, spaces, block)
+        odds[block, 0] = hypotheses.log_inclusion_odds(analysis.weigh_prior, spaces, block)
         if math.isfinite(odds[block, 0]):
             odds[block, 1] = hypotheses.log_inclusion_odds(analysis.weigh, spaces, block)
     prior, posterior = odds[analysis.blocks.of_term].T
-    is_open = np.isfinite(prior)
+    is_open = np.isfinite(prior) & ~np.isnan(posterior)
     prior, posterior = prior[is_open], posterior[is_open]
+    bounded = _bounded(analysis, posterior)
     columns = {
         "prior": _probability(prior),
         "posterior": _probability(posterior),
-        "bayes_factor": _exp(posterior - prior),
-        "log_bayes_factor": posterior - prior,
-        "evidence": [hypotheses.jeffreys_label(each) for each in posterior - prior],
+        "bayes_factor": _exp(bounded - prior),
+        "log_bayes_factor": bounded - prior,
+        "evidence": [
+            _label(analysis, *each) for each in zip(bounded - prior, posterior, strict=True)
+        ],
     }
     return pd.DataFrame(columns, term_index(analysis)[is_open])
 
 
 def hypothesis(analysis: Analysis, names: Sequence[str], quantifier: str) -> Hypothesis:
     """`quantifier` is "any" or "all"."""
-    encoder = analysis.design.encoder
+    encoder, space = analysis.design.encoder, analysis.space
     terms = [encoder.find(name) for name in names]
     blocks = sorted({int(analysis.blocks.of_term[term]) for term in terms})
     statement = f"{quantifier.capitalize()} of {', '.join(encoder.terms[t].label for t in terms)}"
-    sign, free = 1 if quantifier == "all" else -1, [block for block in blocks if block >= 0]
-    if free != blocks and quantifier == "any":
-        prior = math.inf
-    else:
-        prior = sign * hypotheses.log_odds_of_all(
-            analysis.weigh_prior, analysis.space, free, sign > 0
-        )
+    free = [block for block in blocks if block >= 0]
+
+    def log_odds(weigh: hypotheses.Weigh) -> float:
+        if len(free) == 1:
+            return hypotheses.log_inclusion_odds(weigh, [space], free[0])
+        odds = hypotheses.log_odds_of_all(weigh, space, free, are_in=quantifier == "all")
+        return odds if quantifier == "all" else -odds
+
+    prior = math.inf if free != blocks and quantifier == "any" else log_odds(analysis.weigh_prior)
     if math.isinf(prior):
+        if not analysis.prior_mass.is_exact and not space.required[free].any() and free == blocks:
+            raise InputError(
+                f"{statement}: the prior makes this too nearly certain, or impossible, for its "
+                "simulated probability to give a Bayes factor. Test fewer terms at a time."
+            )
         certain = float(prior > 0)
         return Hypothesis(
             statement, certain, certain, math.exp(prior), None, None, "settled by the prior"
         )
-    posterior = sign * hypotheses.log_odds_of_all(analysis.weigh, analysis.space, free, sign > 0)
+    posterior = log_odds(analysis.weigh)
     after, before = _probability(np.array([posterior, prior])).tolist()
-    odds, factor = _exp(np.array([prior, posterior - prior])).tolist()
-    label = hypotheses.jeffreys_label(posterior - prior)
-    return Hypothesis(statement, after, before, odds, factor, posterior - prior, label)
+    log_factor = float(_bounded(analysis, np.array(posterior))) - prior
+    odds, factor = _exp(np.array([prior, log_factor])).tolist()
+    error = 0.0
+    if errors := analysis.posterior.errors:
+        rough = math.sqrt(after * (1 - after) * float(analysis.sample.variance.sum()))
+        error = float(errors.inclusion[free[0]]) if len(free) == 1 else rough
+    label = _label(analysis, log_factor, posterior)
+    return Hypothesis(statement, after, before, odds, factor, log_factor, label, error)
+
+
+def _bounded(analysis: Analysis, log_odds: Floats) -> Floats:
+    """A sampler that never saw one side shows only that the odds pass its number of draws."""
+    if not analysis.posterior.errors:
+        return log_odds
+    bound = -math.log(min(max(float(analysis.sample.variance.sum()), 1e-6), 0.5))
+    return np.where(np.isinf(log_odds), np.sign(log_odds) * bound, log_odds)
+
+
+def _label(analysis: Analysis, log_factor: float, log_odds: float) -> str:
+    if math.isfinite(log_odds):
+        return hypotheses.jeffreys_label(log_factor)
+    if analysis.posterior.errors:
+        return f"{'true' if log_odds > 0 else 'false'} in every draw, so only a bound"
+    return f"{'true' if log_odds > 0 else 'false'} throughout the window"
 
 
 def _flat_terms(analysis: Analysis) -> int:

@@ -13,8 +13,8 @@ class ModelOptions:
     """The kind of response."""
     prior: str = "auto"
     """On coefficients: zellner-siow (the default), g(41), unit-information, bric, ric,
-    hannan-quinn, hyper-g(3), hyper-g-n(3), robust, cch(0.5,200,0), eb-local, eb-global, bic, aic
-    or aicc."""
+    hannan-quinn, hyper-g(3), hyper-g-n(3), robust, cch(0.5,200,0), eb-local, eb-global, bic, aic,
+    aicc, normal-gamma, ssvs or uniform-slab."""
     model_prior: str = "auto"
     """On models: beta-binomial(1,1) (the default), beta-binomial(expected_size=3), uniform,
     bernoulli(0.3), bernoulli(a=0.9,b=0.2), poisson(2) or dilution."""
@@ -42,7 +42,17 @@ class ModelOptions:
 @dataclass
 class SearchOptions:
     search: str = "auto"
-    """auto or exact."""
+    """exact, tempered, mc3, adaptive or window. auto is exact if that takes seconds, else tempered."""
+    precision: float = 0.005
+    """Samplers stop when every inclusion probability's standard error is below this."""
+    chains: int = 4
+    """How many Markov chains to run."""
+    max_steps: int | None = None
+    """The most steps that a sampler, or the search for a window, may take."""
+    window_ratio: float = 20.0
+    """Occam's window holds the models within this ratio of the best."""
+    window_strict: bool = False
+    """Also drop each model that has a more probable submodel."""
     max_hours: float = 12.0
     """Refuse an exact search that is expected to take longer."""
     seed: int = 0
@@ -66,7 +76,7 @@ class ResultOptions:
     """How many of the best models to list."""
     show: list[str] = field(default_factory=list)
     """More results, separated by commas: bayes-factors, matched, joint, sizes, covariance, signs,
-    best."""
+    best, sets, diagnostics."""
     any_of: list[str] = field(default_factory=list)
     """Test whether any of these terms is in. Repeat the option for each test."""
     all_of: list[str] = field(default_factory=list)

@@ -34,6 +34,8 @@ _EXTRAS: dict[str, tuple[str, Callable[[Fit], pd.DataFrame]]] = {
     "joint": ("Joint inclusion", Fit.joint_inclusion),
     "sizes": ("Model size", Fit.sizes),
     "covariance": ("Covariance of the coefficients", Fit.covariance),
+    "sets": ("Credible sets", Fit.credible_sets),
+    "diagnostics": ("Diagnostics", Fit.diagnostics),
     "best": ("Single models", _best),
 }
 
@@ -97,7 +99,11 @@ def split_terms(text: str, frame: pd.DataFrame) -> list[str]:
 
 def as_text(fit: Fit, requests: Requests) -> str:
     summary = fit.summary(requests.level, requests.options.conditional, requests.options.models)
-    sections = [section for section in summary.sections if not isinstance(section, Notes)]
+    sections = [
+        section
+        for section in summary.sections
+        if not isinstance(section, Notes) or section.title == "Warnings"
+    ]
     sections += [Table(each.title, each.table.map(_cell)) for each in requests.results(fit)]
     return str(replace(summary, sections=sections))
 
@@ -115,6 +121,8 @@ def as_json(fit: Fit, requests: Requests) -> str:
         "inclusion": fit.inclusion.to_dict(),
         "inclusion_error": fit.inclusion_error.to_dict(),
         "coefficients": fit.coefficients(requests.level, options.conditional).to_dict("index"),
+        "coefficient_error": fit.coefficient_error.to_dict(),
+        "search": asdict(fit.search),
         "models": fit.models(options.models).to_dict("records"),
         "notices": fit.notices,
     }

@@ -8,6 +8,13 @@ from typing import Self
 class InputError(ValueError):
     """The data or the arguments cannot be analysed. The message names the cause and the remedy."""
 
+    @classmethod
+    def no_model(cls) -> Self:
+        return cls(
+            "No model is left: each one breaks a constraint, has aliased columns, or has too many "
+            "columns for the rows. Relax the constraints, or force in fewer terms."
+        )
+
 
 class ReliabilityWarning(UserWarning):
     """A result was computed, but there is a reason to doubt it."""

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,11 +34,37 @@ def inlined(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+class Generic:
+    """Functions that kernels call on any of several NamedTuples, each with its own version.
+
+    Passing a compiled function to a kernel would defeat the cache; choosing by type does not.
+    """
+
+    def __init__(self) -> None:
+        self._versions: dict[tuple[object, type], Callable[..., Any]] = {}
+
+    def declare(self, function: Function) -> Function:
+        def choose(*kinds: Any) -> Callable[..., Any]:
+            return self._versions[function, kinds[0].instance_class]
+
+        overload(function, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(choose)
+        return function
+
+    def define(self, function: object, owner: type) -> Callable[[Function], Function]:
+        def register(version: Function) -> Function:
+            self._versions[function, owner] = version
+            return version
+
+        return register
+
+
 @functools.cache
 def _fingerprint() -> str:
     """A hash of every source file that holds compiled code."""
     sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    compiled = (text for text in sources if b"core.jit" in text or b"numba" in text)
+    compiled = (
+        text for text in sources if b"core.jit" in text or b"numba" in text or b"core.lanes" in text
+    )
     return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
 
 

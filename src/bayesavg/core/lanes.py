@@ -3,7 +3,7 @@
 Numba's own vectoriser needs long loops. A tree walk has none, so it instead follows the same path
 for `WIDTH` problems at once. LLVM splits each operation to suit the processor.
 
-Everything here but `allocate` exists only inside kernels.
+Everything here but `zeros` exists only inside kernels.
 """
 
 import itertools
@@ -31,11 +31,15 @@ _FLOATS, _LONGS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(_LONG, WIDTH)
 _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
 
 
-def allocate(vectors: int) -> Floats:
-    """Zeroed memory for some lane vectors, aligned to cache lines."""
-    memory = np.zeros(vectors * WIDTH + 8)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + vectors * WIDTH].reshape(vectors, WIDTH)
+def zeros(rows: int, length: int = WIDTH, start: Floats | None = None) -> Floats:
+    """Aligned rows, padded to whole lane vectors. They begin with the rows of `start`."""
+    length = -(-length // WIDTH) * WIDTH
+    memory = np.zeros(rows * length + 8)
+    first = -memory.ctypes.data % 64 // 8
+    array = memory[first : first + rows * length].reshape(rows, length)
+    if start is not None:
+        array[: len(start)] = start
+    return array
 
 
 def _new_type(name: str, representation: Any) -> Any:
@@ -59,8 +63,8 @@ def _repeat(builder: Any, scalar: Any, width: int = WIDTH) -> Any:
     return _shuffle(builder, single, single, [0] * width)
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(order))(list(order)))
+def _shuffle(builder: Any, low: Any, high: Any, order: Any) -> Any:
+    return builder.shuffle_vector(low, high, ir.VectorType(_INT, len(order))(list(order)))
 
 
 def _define(function: Any, result: Any, parameters: tuple[Any, ...], emit: Any) -> None:
@@ -176,6 +180,40 @@ def count(builder: Any, mask: Any) -> Any:
     return builder.zext(builder.ctpop(builder.bitcast(mask, ir.IntType(WIDTH))), _LONG)
 
 
+@_primitive(_index, _mask)
+def first(builder: Any, mask: Any) -> Any:
+    """The lowest lane that is set, or `WIDTH`."""
+    lowest = builder.cttz(builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(1)(0))
+    return builder.zext(lowest, _LONG)
+
+
+def _fold(builder: Any, x: Any, combine: Any) -> Any:
+    while (half := x.type.count // 2) > 0:
+        low, high = (_shuffle(builder, x, x, range(start, start + half)) for start in (0, half))
+        x = combine(low, high)
+    return builder.extract_element(x, _INT(0))
+
+
+@_primitive(_float, _lanes)
+def total(builder: Any, x: Any) -> Any:
+    return _fold(builder, x, builder.fadd)
+
+
+@_primitive(_float, _lanes)
+def largest(builder: Any, x: Any) -> Any:
+    return _fold(builder, x, lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+@_primitive(_lanes, _array, _lanes)
+def take(builder: Any, values: Any, index: Any) -> Any:
+    """values[index] in each lane. With one index for all lanes, LLVM makes it a single load."""
+    index, result = builder.fptosi(index, ir.VectorType(_INT, WIDTH)), _FLOATS(None)
+    for lane in map(_INT, range(WIDTH)):
+        value = builder.load(builder.gep(values, [builder.extract_element(index, lane)]))
+        result = builder.insert_element(result, value, lane)
+    return result
+
+
 def _call(builder: Any, name: str, x: Any) -> Any:
     signature = ir.FunctionType(_FLOATS, [_FLOATS])
     full_name = f"llvm.{name}.v{WIDTH}f64"
@@ -245,7 +283,7 @@ def polynomials(builder: Any, table: Any, piece: Any, x: Any) -> Any:
     while len(values) > 1:
         both = range(2 * values[0].type.count)
         pairs = zip(values[::2], values[1::2], strict=True)
-        values = [_shuffle(builder, first, second, both) for first, second in pairs]
+        values = [_shuffle(builder, low, high, both) for low, high in pairs]
     picks = (range(start, functions * WIDTH, functions) for start in range(3))
     return cgutils.pack_array(
         builder, [_shuffle(builder, values[0], values[0], pick) for pick in picks]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bayesavg.core.arrays import Floats
+from bayesavg.core.arrays import Floats, Ints
 
 
 def log_sum(log_values: Floats) -> float:
@@ -27,3 +27,29 @@ def pool_moments(weights: Floats, means: Floats, covariances: Floats) -> tuple[F
     deviations = means - mean
     between = deviations.T @ (weights[:, None] * deviations)
     return mean, np.tensordot(weights, covariances, 1) + between
+
+
+def add_up(places: Ints, values: Floats, length: int) -> Floats:
+    """The sum of the values at each place."""
+    totals = np.bincount(places.ravel(), np.broadcast_to(values, places.shape).ravel(), length)
+    return totals.astype(float, copy=False)
+
+
+def add_up_pairs(places: Ints, values: Floats, length: int) -> Floats:
+    """The sum of values[m, i, j] at each (places[m, i], places[m, j])."""
+    pairs = places[:, :, None] * length + places[:, None, :]
+    return add_up(pairs, values, length**2).reshape(length, length)
+
+
+def thin(weights: Floats, count: int, offset: float) -> tuple[Ints, Floats]:
+    """About `count` items at most, with weights that keep every expectation.
+
+    Heavy items are kept as they are. Light ones are sampled systematically from a uniform `offset`.
+    """
+    if np.count_nonzero(weights) <= count:
+        return np.flatnonzero(weights), weights[weights > 0]
+    unit = weights.sum() / count
+    light = np.where(weights < unit, weights, 0.0)
+    drawn = np.diff(np.floor(np.cumsum(np.append(offset, light / unit)))) > 0
+    rows = np.flatnonzero(drawn | (weights >= unit))
+    return rows, np.maximum(weights[rows], unit)

@@ -20,6 +20,7 @@ from bayesavg.priors.coefficients import (
     ZellnerSiow,
 )
 from bayesavg.priors.models import Bernoulli, BetaBinomial, Dilution, ModelPrior, Poisson, Uniform
+from bayesavg.priors.slabs import SSVS, NormalGamma, UniformSlab
 
 __all__ = [
     "AIC",
@@ -27,6 +28,7 @@ __all__ = [
     "BRIC",
     "CCH",
     "RIC",
+    "SSVS",
     "AICc",
     "Bernoulli",
     "BetaBinomial",
@@ -40,9 +42,11 @@ __all__ = [
     "HyperGN",
     "LocalEmpiricalBayes",
     "ModelPrior",
+    "NormalGamma",
     "Poisson",
     "Robust",
     "Uniform",
+    "UniformSlab",
     "UnitInformation",
     "ZellnerSiow",
 ]

@@ -2,14 +2,16 @@
 
 For a linear model with k columns that leaves a share u of the variance unexplained,
 
-    log BF = constant[k] - exponent * log(u + r0 (1 - u)) + h(k, t)
+    log BF = constant[k] - exponent[k] log(u + r0 (1 - u)) + h(k, t) + determinant * log det X'X
 
-Fixed g has r0 = 1/(1 + g) and no h. Criteria have neither. For the other priors r0 is zero, and
+Fixed g has r0 = 1/(1 + g) and no h. Criteria and slabs have neither. For the other priors r0 is zero, and
 h, E[r] and E[r^2] are tabulated against t = 1 + stretch[k] (1 - u)/u.
 """
 
 import functools
-from collections.abc import Set
+import math
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -23,16 +25,17 @@ from bayesavg.priors.coefficients import (
     Criterion,
     Dimensions,
     FixedG,
-    GlobalEmpiricalBayes,
     MixtureOverG,
 )
 from bayesavg.priors.quadrature import gauss_rule, grid_for
+from bayesavg.priors.slabs import SSVS, NormalGamma, Slab, UniformSlab
 
 _TOLERANCE = 2e-9
 
 
 class Evidence(NamedTuple):
-    exponent: float
+    exponent: Floats
+    determinant: float
     r0: float
     least_unexplained: float
     """Smaller values of u are rounding error, and are raised to this."""
@@ -48,9 +51,9 @@ class Evidence(NamedTuple):
     table: Floats
 
     def score(self, k: int, unexplained: Floats) -> tuple[Floats, Floats, Floats]:
-        """log BF, E[r] and E[r^2] of models with k columns."""
+        """log BF without its determinant, E[r] and E[r^2], of models with k columns."""
         u = np.clip(unexplained, self.least_unexplained, 1.0)
-        log_bf = self.constant[k] - self.exponent * np.log(u + self.r0 * (1 - u))
+        log_bf = self.constant[k] - self.exponent[k] * np.log(u + self.r0 * (1 - u))
         if not self.parts:
             return log_bf, np.full_like(u, self.r0), np.full_like(u, self.r0**2)
         t = 1 + self.stretch[k] * (1 - u) / u
@@ -59,25 +62,55 @@ class Evidence(NamedTuple):
 
 
 @inlined
-def score_lanes(evidence: Evidence, k: int, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """`Evidence.score` for a kernel, given u within its bounds."""
-    log_bf = evidence.constant[k] - evidence.exponent * lane_math.log(u + evidence.r0 * (1.0 - u))
+def score_lanes(evidence: Evidence, k: int | Lanes, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """`Evidence.score` for a kernel, given u within its bounds. Each lane may have its own k."""
+    log_fit = lane_math.log(u + evidence.r0 * (1.0 - u))
+    log_bf = lanes.take(evidence.constant, k) - lanes.take(evidence.exponent, k) * log_fit
     if evidence.parts == 0:
         return log_bf, lanes.full(evidence.r0), lanes.full(evidence.r0 * evidence.r0)
-    t = 1.0 + evidence.stretch[k] * (1.0 - u) / u
+    t = 1.0 + lanes.take(evidence.stretch, k) * (1.0 - u) / u
     octave = lanes.exponent(t)
     position = (t * lanes.power_of_two(-octave) - 1.0) * evidence.parts
     part = lanes.floor(position)
-    piece = evidence.first_piece[k] + octave * evidence.parts + part
+    piece = lanes.take(evidence.first_piece, k) + octave * evidence.parts + part
     h, r, r_squared = lanes.polynomials(evidence.table, piece, 2.0 * (position - part) - 1.0)
     return log_bf + h, r, r_squared
+
+
+@inlined
+def variance_factor(u: Lanes, r: Lanes, r_squared: Lanes) -> Lanes:
+    """E[s (1 - s R^2)], written so that nothing cancels as s and R^2 near 1. Also takes arrays."""
+    return u * (1.0 - r) + (1.0 - u) * (r - r_squared)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """A prior for one data set. It tabulates only the model sizes that are asked for."""
+
+    prior: CoefficientPrior
+    data: Dimensions
+    least_unexplained: float
+    g: float | None = None
+    """Stands in for the prior. At g = 0 every Bayes factor is 1, so a search finds the model prior."""
+    _tables: dict[frozenset[int], Evidence] = field(default_factory=dict, init=False)
+
+    def evidence(self, sizes: Iterable[int]) -> Evidence:
+        if (key := frozenset(sizes)) not in self._tables:
+            spare, least = self.data.rows - self.data.flat_columns, self.least_unexplained
+            if self.g is None:
+                self._tables[key] = tabulate_evidence(self.prior, self.data, key, least)
+            else:
+                self._tables[key] = _fixed_g_evidence(self.g, spare, max(key), least)
+        return self._tables[key]
 
 
 def largest_model(prior: CoefficientPrior, data: Dimensions) -> int:
     """The most columns that a model can have and still get finite evidence."""
     spare = data.rows - data.flat_columns
+    if isinstance(prior, NormalGamma | SSVS):
+        return data.candidate_columns
     if not isinstance(prior, Criterion):
-        return spare
+        return spare - isinstance(prior, UniformSlab)
     sizes = np.arange(min(spare, data.candidate_columns + 2), dtype=float)
     finite = int(np.isfinite(prior.penalty(data, sizes)).sum())
     return finite - 1 if finite < len(sizes) else spare - 1
@@ -89,17 +122,10 @@ def tabulate_evidence(
     """The evidence of every model whose number of columns is one of `sizes`."""
     spare, most_columns = data.rows - data.flat_columns, max(sizes)
     if isinstance(prior, FixedG):
-        return fixed_g_evidence(prior.value(data), spare, most_columns, least_unexplained)
-    if isinstance(prior, GlobalEmpiricalBayes):  # A start, until searches have found g.
-        return fixed_g_evidence(data.rows, spare, most_columns, least_unexplained)
-    plain = fixed_g_evidence(0.0, spare, most_columns, least_unexplained)._replace(r0=0.0)
-    if isinstance(prior, Criterion):
-        k = np.arange(most_columns + 1.0)
-        penalty, df = prior.penalty(data, k), spare - k
-        constant = (penalty[0] - penalty) / 2
-        return plain._replace(
-            exponent=data.rows / 2, constant=constant, df=df, inverse_df=_inverse_df(df)
-        )
+        return _fixed_g_evidence(prior.value(data), spare, most_columns, least_unexplained)
+    plain = _fixed_g_evidence(0.0, spare, most_columns, least_unexplained)._replace(r0=0.0)
+    if isinstance(prior, Criterion | Slab):
+        return _unshrunk_evidence(prior, data, plain)
 
     def series_for(k: int) -> Floats:
         if k == 0 or k not in sizes:
@@ -118,15 +144,17 @@ def tabulate_evidence(
     pieces = [piecewise.shorten(each, terms, parts) for each in series]
     first_piece = np.cumsum([0.0] + [len(each) for each in pieces])
     table = np.pad(np.concatenate(pieces), [(0, 0), (0, 0), (0, functions - 3)])
-    return plain._replace(exponent=spare / 2, parts=parts, first_piece=first_piece, table=table)
+    return plain._replace(exponent=plain.df / 2, parts=parts, first_piece=first_piece, table=table)
 
 
-def fixed_g_evidence(g: float, spare: int, most_columns: int, least_unexplained: float) -> Evidence:
-    """At g = 0 every Bayes factor is 1, so a search then returns the model prior."""
+def _fixed_g_evidence(
+    g: float, spare: int, most_columns: int, least_unexplained: float
+) -> Evidence:
     k = np.arange(most_columns + 1.0)
     df = np.full_like(k, spare)
     return Evidence(
-        exponent=spare / 2 if g else 0.0,
+        exponent=df / 2 * (g > 0),
+        determinant=0.0,
         r0=1 / (1 + g),
         least_unexplained=least_unexplained,
         constant=-k / 2 * np.log1p(g),
@@ -136,6 +164,32 @@ def fixed_g_evidence(g: float, spare: int, most_columns: int, least_unexplained:
         parts=0,
         first_piece=np.zeros(0),
         table=np.zeros((0, *lanes.PIECE_SHAPE)),
+    )
+
+
+def _unshrunk_evidence(prior: Criterion | Slab, data: Dimensions, plain: Evidence) -> Evidence:
+    k, spare = np.arange(len(plain.df), dtype=np.float64), plain.df
+    if isinstance(prior, Criterion):
+        penalty, df = prior.penalty(data, k), spare - k
+        constant, exponent = (penalty[0] - penalty) / 2, np.full_like(k, data.rows / 2)
+    elif isinstance(prior, UniformSlab):
+        df = spare - k
+        log_gamma = np.array([math.lgamma(each / 2) for each in df])
+        constant = (
+            k * math.log(math.sqrt(math.pi) / (2 * prior.half_width)) + log_gamma - log_gamma[0]
+        )
+        exponent = df / 2
+    else:
+        assert isinstance(prior, NormalGamma | SSVS)
+        df = spare + (prior.nu + 1 if isinstance(prior, NormalGamma) else 0)
+        constant, exponent = k / 2 * math.log(prior.precision(data.rows)), df / 2
+    determinant = -0.5 if isinstance(prior, Slab) else 0.0
+    return plain._replace(
+        exponent=exponent,
+        determinant=determinant,
+        constant=constant,
+        df=df,
+        inverse_df=_inverse_df(df),
     )
 
 

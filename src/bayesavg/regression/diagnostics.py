@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayesavg.core.errors import Notice, quoted
-from bayesavg.priors.coefficients import FixedG, GlobalEmpiricalBayes
+from bayesavg.priors.coefficients import Criterion, FixedG, GlobalEmpiricalBayes
+from bayesavg.priors.slabs import UniformSlab
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.structure import sub_terms
 
@@ -13,7 +14,10 @@ _EXACT_FIT = 1e-15
 
 
 def diagnose(analysis: Analysis, heredity: str | None) -> Iterator[Notice]:
+    if analysis.posterior.errors:
+        yield from analysis.posterior.errors.notices
     yield from _aliasing(analysis)
+    yield from _narrow_slab(analysis)
     yield from _exact_fit(analysis)
     yield from _baselines(analysis, heredity)
     if not has_finite_variance(analysis):
@@ -24,7 +28,7 @@ def diagnose(analysis: Analysis, heredity: str | None) -> Iterator[Notice]:
             "few-rows",
             doubtful=True,
         )
-    if isinstance(analysis.prior, GlobalEmpiricalBayes) and analysis.evidence.r0 == 1:
+    if isinstance(analysis.prior, GlobalEmpiricalBayes) and analysis.shared_g == 0:
         yield Notice(
             "Empirical Bayes found no signal and chose g = 0. Every coefficient is then zero, and "
             "the inclusion probabilities are those of the prior.",
@@ -34,7 +38,14 @@ def diagnose(analysis: Analysis, heredity: str | None) -> Iterator[Notice]:
 
 
 def has_finite_variance(analysis: Analysis) -> bool:
-    return bool(analysis.evidence.df[max(analysis.space.column_counts())] > 2)
+    if not isinstance(analysis.prior, Criterion | UniformSlab):
+        return True
+    space, data = analysis.space, analysis.family.dimensions
+    if analysis.posterior.errors:
+        largest = int(space.columns_in(analysis.sample.models).max())
+    else:
+        largest = max(space.column_counts())
+    return data.rows - data.flat_columns - largest > 2
 
 
 def _aliasing(analysis: Analysis) -> Iterator[Notice]:
@@ -46,14 +57,18 @@ def _aliasing(analysis: Analysis) -> Iterator[Notice]:
             "a combination of other columns. Models that contain such a combination get no weight.",
             "aliased",
         )
-    if space.most_columns > space.max_columns:
+    if space.most_columns > space.max_columns and not analysis.posterior.errors:
         yield Notice(
             f"With {family.dimensions.rows:,} rows, models of more than {space.max_columns:,} "
             "candidate columns are aliased or cannot be scored, and get no weight.",
             "wide",
         )
-    if (analysis.averages.inclusion == 0).any():
-        never = np.flatnonzero(analysis.prior_shares.inclusion == 0)
+    if (is_never := analysis.posterior.inclusion == 0).any():
+        is_constant = space.sum_by_block(1.0 * (family.own_roots[0] == 0)) > 0
+        is_never &= is_constant | (
+            not analysis.posterior.errors and analysis.prior_shares.inclusion == 0
+        )
+        never = np.flatnonzero(is_never)
         terms = sorted(term for block in never for term in analysis.blocks.members[block])
         if terms:
             yield Notice(
@@ -87,6 +102,21 @@ def _exact_fit(analysis: Analysis) -> Iterator[Notice]:
             "exact-fit",
             doubtful=True,
         )
+
+
+def _narrow_slab(analysis: Analysis) -> Iterator[Notice]:
+    if isinstance(prior := analysis.prior, UniformSlab) and len(analysis.space):
+        posterior = analysis.posterior
+        inclusion = np.repeat(posterior.inclusion, analysis.space.widths)
+        size_if_in = np.sqrt((posterior.mean**2 + posterior.variance) / np.maximum(inclusion, 0.05))
+        if 2 * size_if_in.max() > prior.half_width:
+            yield Notice(
+                f"Standardised slopes reach about {size_if_in.max():.2g}, so {prior} does not cover "
+                "the likelihood, and models with collinear terms are overrated. Widen the slab, or "
+                "use normal-gamma.",
+                "narrow-slab",
+                doubtful=True,
+            )
 
 
 def _baselines(analysis: Analysis, heredity: str | None) -> Iterator[Notice]:

@@ -1,49 +1,55 @@
 """Global empirical Bayes: the one g that maximises the evidence, averaged over models."""
 
 import math
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from bayesavg.core.arrays import Floats
+from bayesavg.core.errors import InputError
 from bayesavg.core.weights import log_sum
-from bayesavg.regression.families.gaussian import Gaussian
-from bayesavg.regression.posterior import Sample
-from bayesavg.regression.space import ModelSpace
+from bayesavg.regression.posterior import Posterior, Sample
+from bayesavg.regression.search import dispatch
+from bayesavg.regression.search.problem import Problem
 
 _LOG_G = np.arange(-16.0, 70.0, 0.5)
 _STEP = 1e-3
 _MOST_ROUNDS = 20
 
 
-def best_g(
-    family: Gaussian,
-    space: ModelSpace,
-    sample_at: Callable[[float], Sample],
-    log_mass_at: Callable[[float], float],
-) -> float:
-    """Reweighting a sample of models finds g cheaply. If it lacks models, exact searches finish."""
-    g = float(family.dimensions.rows)
+def with_best_g(problem: Problem) -> Problem:
+    """Reweighting a sample of models finds g cheaply. Exact searches then polish it, if need be."""
+
+    def at(g: float) -> Problem:
+        return replace(problem, scorer=replace(problem.scorer, g=g))
+
+    def search(g: float) -> Posterior:
+        if (found := dispatch.search(at(g))) is None:
+            raise InputError.no_model()
+        return found
+
+    g = float(problem.family.dimensions.rows)
     for _ in range(_MOST_ROUNDS):
-        sample, previous = sample_at(g), g
-        g = _best_for_sample(family, space, sample, g)
-        is_whole = sample.ranked == len(sample.models) and sample.weight.min() > 0
-        if is_whole:
-            return g
+        posterior, previous = search(g), g
+        sample = dispatch.full_sample(at(g), posterior)
+        g = _best_for_sample(problem, sample, g)
+        if not posterior.errors and sample.ranked == posterior.count and sample.weight.min() > 0:
+            return at(g)
         if abs(g - previous) <= 0.05 * previous:
             break
-    for _ in range(_MOST_ROUNDS if g else 0):
-        below, here, above = (log_mass_at(g * math.exp(shift)) for shift in (-_STEP, 0, _STEP))
+    for _ in range(_MOST_ROUNDS if g and not posterior.errors else 0):
+        below, here, above = (search(g * math.exp(shift)).log_mass for shift in (-_STEP, 0, _STEP))
         if (bend := 2 * here - below - above) <= 0:
             break
         step = min(max(_STEP * (above - below) / (2 * bend), -1.0), 1.0)
         g *= math.exp(step)
         if abs(step) < _STEP:
             break
-    return g
+    return at(g)
 
 
-def _best_for_sample(family: Gaussian, space: ModelSpace, sample: Sample, drawn_at: float) -> float:
+def _best_for_sample(problem: Problem, sample: Sample, drawn_at: float) -> float:
+    family, space = problem.family, problem.space
     spare = family.dimensions.rows - family.dimensions.flat_columns
     models, weight = sample.models[sample.weight > 0], sample.weight[sample.weight > 0]
     k, u = space.columns_in(models), np.zeros(len(models))

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesavg.core.weights import log_sum
 from bayesavg.regression.analysis import Analysis
-from bayesavg.regression.prior_mass import Mass
+from bayesavg.regression.posterior import Mass
 from bayesavg.regression.space import ModelSpace
 from bayesavg.regression.structure import sub_terms
 

@@ -9,14 +9,15 @@ from bayesavg.core import student
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.lanes import WIDTH
 from bayesavg.core.quantiles import solve_quantiles
-from bayesavg.core.tasks import Report, Runner
-from bayesavg.priors.coefficients import CoefficientPrior, MixtureOverG
-from bayesavg.priors.evidence import Evidence, posterior_nodes
+from bayesavg.core.tasks import Report
+from bayesavg.core.weights import add_up
+from bayesavg.priors.coefficients import MixtureOverG
+from bayesavg.priors.evidence import posterior_nodes
 from bayesavg.regression import mixture_kernel as kernel
-from bayesavg.regression.families.gaussian import Gaussian, Linear
+from bayesavg.regression.families.least_squares import Linear
 from bayesavg.regression.mixture_kernel import Components
 from bayesavg.regression.posterior import Sample
-from bayesavg.regression.space import ModelSpace
+from bayesavg.regression.search.problem import Problem
 
 _NEGLIGIBLE = 1e-13
 _RANKS, _NODES = (64, 512, 4096, 16384), (24, 12, 7, 5, 3)
@@ -36,16 +37,13 @@ class Mixture:
     It conditions on a term's inclusion, or corrects the sample to the exact inclusion probability.
     """
 
-    def __init__(
-        self,
-        family: Gaussian,
-        space: ModelSpace,
-        prior: CoefficientPrior,
-        evidence: Evidence,
-        sample: Sample,
-        runner: Runner,
-    ) -> None:
-        self._runner = runner
+    def __init__(self, problem: Problem, sample: Sample) -> None:
+        family, space, prior, self._runner = (
+            problem.family,
+            problem.space,
+            problem.scorer.prior,
+            problem.runner,
+        )
         count = np.count_nonzero(np.cumsum(sample.weight[::-1]) > _NEGLIGIBLE)
         total = sample.weight[:count].sum()
         weight, variance = sample.weight / total, sample.variance / total**2
@@ -53,7 +51,10 @@ class Mixture:
         self._parts: list[Components] = []
         for rows, columns in space.by_column_count(sample.models[:count]):
             k, all_fits = columns.shape[1], family.fit(columns)
-            sizes = np.where(rows < sample.ranked, np.take(_NODES, np.digitize(rows, _RANKS)), 2)
+            evidence, is_exact = problem.evidence(k), sample.variance[rows] == 0
+            sizes = np.where(
+                is_exact | (rows < _RANKS[0]), np.take(_NODES, np.digitize(rows, _RANKS)), 2
+            )
             sizes = sizes if isinstance(prior, MixtureOverG) and k else np.ones_like(sizes)
             for size in np.unique(sizes).tolist():
                 at, fits = rows[sizes == size], all_fits.take(sizes == size)
@@ -75,8 +76,8 @@ class Mixture:
         """The sample's estimate of each candidate column's inclusion, and its standard error."""
         mass, variance = np.zeros(columns), np.zeros(columns)
         for part in self._parts:
-            np.add.at(mass, part.columns, part.weight[:, None])
-            np.add.at(variance, part.columns, part.variance[:, None])
+            mass += add_up(part.columns, part.weight[:, None], columns)
+            variance += add_up(part.columns, part.variance[:, None], columns)
         return mass, np.sqrt(variance)
 
     def signs(self, functions: Linear, share: Floats | float = 1.0) -> tuple[Floats, Floats]:
@@ -135,11 +136,9 @@ class Mixture:
         ].T
         return np.asarray(peak + np.log(density / functions.scale))
 
-    def draw(
-        self, functions: Linear, count: int, random: np.random.Generator
-    ) -> tuple[Floats, Floats]:
-        """Joint draws of the functions, by (draw, function), and of sigma in working units."""
-        b, sigma = np.zeros((count, functions.slopes.shape[1])), np.zeros(count)
+    def draw(self, count: int, columns: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        """Draws of the candidate coefficients and of sigma, in working units."""
+        b, sigma = np.zeros((count, columns)), np.zeros(count)
         weights = [
             (part.weight[:, None] * part.nodes[..., kernel.SHARE]).ravel() for part in self._parts
         ]
@@ -157,10 +156,7 @@ class Mixture:
             b[rows[:, None], part.columns[model]] = np.einsum(
                 "mij,mj->mi", part.inverse[model], effects
             )
-        flat = sigma[:, None] * random.standard_normal((count, functions.flat.shape[1]))
-        return functions.centre + functions.scale * (
-            b @ functions.slopes.T + flat @ functions.flat.T
-        ), sigma
+        return b, sigma
 
     def _error(self, sums: Floats, level: Floats, on_spike: Floats) -> Floats:
         """A quantile's standard error: that of the distribution function, over the density."""

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesavg.core.arrays import Floats, Ints
-from bayesavg.core.weights import pool_moments
+from bayesavg.core.errors import Notice
+from bayesavg.core.weights import add_up, pool_moments
+from bayesavg.regression.space import ModelSpace
 
 
 @dataclass(frozen=True)
@@ -48,23 +50,79 @@ def merge(first: Averages | None, second: Averages | None) -> Averages | None:
     return Averages(**merged)
 
 
+class Mass(NamedTuple):
+    """How prior or posterior mass is spread over a space. The fields are those of `Averages`."""
+
+    log_mass: float
+    inclusion: Floats
+    exclusion: Floats
+    size: Floats
+
+
 class Sample(NamedTuple):
     """Models that stand for the whole posterior, most probable first."""
 
     models: Ints
     probability: Floats
-    """Each model's exact posterior probability."""
+    """Each model's own posterior probability."""
     weight: Floats
     """Unbiased weights: a model drawn at random also stands for those that were not."""
+    variance: Floats
+    """What each model adds to the sampling variance of an average, per squared deviation."""
     ranked: int
-    """The first `ranked` models are the most probable of all."""
+    """The first `ranked` models are the most probable that the search met."""
 
-    @property
-    def variance(self) -> Floats:
-        """What each model adds to the sampling variance of an average, per squared deviation."""
-        return np.maximum(self.weight - self.probability, 0) * self.weight
+    def mass_within(self, space: ModelSpace, log_mass: float) -> Mass | None:
+        """An estimate for a restriction of the sampled space, whose total is `log_mass`."""
+        inside = space.respects_pins(self.models) & (self.weight > 0)
+        if not inside.any():
+            return None
+        models, weight = self.models[inside], self.weight[inside]
+        inclusion, exclusion, size = shares_of(models, weight / weight.sum(), len(space))
+        return Mass(
+            log_mass + math.log(weight.sum() / self.weight.sum()), inclusion, exclusion, size
+        )
+
+
+def shares_of(models: Ints, weight: Floats, blocks: int) -> tuple[Floats, Floats, Floats]:
+    """The weight with each block in, with it out, and of each size."""
+    inclusion = add_up(models + 1, weight[:, None], blocks + 1)[1:]
+    exclusion = weight.sum() - inclusion
+    for block in np.flatnonzero(exclusion < 1e-3 * inclusion):
+        exclusion[block] = weight @ (models != block).all(axis=1)
+    return inclusion, exclusion, add_up((models >= 0).sum(axis=1), weight, blocks + 1)
+
+
+class Errors(NamedTuple):
+    """How far to trust a sampler."""
+
+    method: str
+    steps: int
+    inclusion: Floats
+    mean: Floats
+    """The batches' deviations in the coefficient means. See `core.batches.deviations`."""
+    r_hat: Floats | None
+    effective_size: float
+    """The least among the blocks."""
+    unvisited: float | None
+    notices: tuple[Notice, ...]
 
 
 class Posterior(NamedTuple):
-    averages: Averages
+    log_mass: float
+    count: int
+    """Models with positive mass or, after sampling, distinct models kept."""
+    inclusion: Floats
+    exclusion: Floats
+    size: Floats
+    mean: Floats
+    variance: Floats
     sample: Sample
+    dense: Averages | None
+    """Exact sums over pairs, if the search made them."""
+    errors: Errors | None
+    """None after an exact search."""
+
+    @property
+    def mass(self) -> Mass:
+        return Mass(self.log_mass, self.inclusion, self.exclusion, self.size)

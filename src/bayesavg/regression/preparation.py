@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.arrays import Ints
 from bayesavg.core.errors import InputError, Notice
 from bayesavg.core.tasks import Runner
 from bayesavg.priors.coefficients import (
@@ -13,14 +13,19 @@ from bayesavg.priors.coefficients import (
     GlobalEmpiricalBayes,
     ZellnerSiow,
 )
-from bayesavg.priors.evidence import largest_model, tabulate_evidence
-from bayesavg.priors.models import BetaBinomial, ModelPrior, Uniform
+from bayesavg.priors.evidence import Scorer, largest_model
+from bayesavg.priors.models import BetaBinomial, Dilution, ModelPrior, Uniform
+from bayesavg.priors.slabs import SSVS, NormalGamma
 from bayesavg.regression.analysis import Analysis
-from bayesavg.regression.empirical_bayes import best_g
-from bayesavg.regression.families.gaussian import Gaussian, reduce_data
+from bayesavg.regression.empirical_bayes import with_best_g
+from bayesavg.regression.families.gaussian import DENSE_COLUMNS
+from bayesavg.regression.families.penalties import penalise
+from bayesavg.regression.families.reduction import reduce_data
 from bayesavg.regression.formula import Design
 from bayesavg.regression.search.exact import refuse_if_too_large
-from bayesavg.regression.space import ModelSpace
+from bayesavg.regression.search.problem import Problem, Settings
+from bayesavg.regression.search.window import find_window
+from bayesavg.regression.space import Listed
 from bayesavg.regression.structure import Blocks, Constraints, arrange_blocks, build_space
 
 _AMPLE_DF = 20
@@ -35,14 +40,14 @@ class Choices:
     prior: CoefficientPrior | None
     model_prior: ModelPrior | None
     constraints: Constraints
-    max_hours: float
-    seed: int
+    settings: Settings
 
 
 def prepare(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis, list[Notice]]:
     blocks = arrange_blocks(design, choices.constraints)
-    flat, candidates = _column_order(design, blocks)
-    data = Dimensions(len(design.rows.x), len(flat) + 1, len(candidates))
+    order, term_widths = _column_order(design, blocks)
+    candidates = int(term_widths.sum())
+    data = Dimensions(len(design.rows.x), len(order) - candidates + 1, candidates)
     if data.rows < data.flat_columns + 3:
         raise InputError(
             f"Only {data.rows} complete rows are left. At least {data.flat_columns + 3} are "
@@ -53,34 +58,42 @@ def prepare(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis,
     space = build_space(
         design, blocks, model_prior, choices.constraints, largest_model(prior, data)
     )
-    refuse_if_too_large(space, data, runner.workers, choices.max_hours)
+    _check_prior(prior, model_prior, data)
+    if choices.settings.method == "exact":
+        refuse_if_too_large(space, data, runner.workers, choices.settings.max_hours)
 
-    family = reduce_data(design, flat, candidates, runner)
-    if space.dilution:
-        own = space.dilution * _own_log_determinants(design, blocks, space, family)
-        space = replace(space, log_odds=space.log_odds - own)
-    evidence = tabulate_evidence(prior, data, space.column_counts(), family.least_unexplained)
-    analysis = Analysis(
-        design, blocks, space, family, prior, model_prior, evidence, runner, choices.seed
-    )
+    family = penalise(reduce_data(design, order, term_widths, data, runner), prior)
+    scorer = Scorer(prior, data, family.least_unexplained)
+    problem = Problem(family, space, scorer, choices.settings, runner)
     if isinstance(prior, GlobalEmpiricalBayes):
-        at = analysis.with_g
-        analysis = at(
-            best_g(family, space, lambda g: at(g).sample, lambda g: at(g).averages.log_mass)
+        problem = with_best_g(problem)
+    if choices.settings.method != "window":
+        return Analysis(design, blocks, model_prior, problem), notices
+    models, notice = find_window(problem)
+    windowed = replace(problem, space=replace(space, listed=Listed(models, np.zeros(len(models)))))
+    return Analysis(design, blocks, model_prior, windowed, space), [notice, *notices]
+
+
+def _check_prior(prior: CoefficientPrior, model_prior: ModelPrior, data: Dimensions) -> None:
+    if isinstance(prior, NormalGamma | SSVS) and isinstance(model_prior, Dilution):
+        raise InputError(
+            f"The dilution prior cannot be combined with {prior.spelling}. Use a g-prior or "
+            "uniform-slab with it, or another model prior."
         )
-    return analysis, notices
+    if isinstance(prior, SSVS) and data.candidate_columns > DENSE_COLUMNS:
+        raise InputError(
+            f"ssvs keeps every column in every model, so it handles up to {DENSE_COLUMNS:,}; this "
+            f"formula has {data.candidate_columns:,}. Use normal-gamma, whose spike is exactly zero."
+        )
 
 
 def _column_order(design: Design, blocks: Blocks) -> tuple[Ints, Ints]:
-    """The design's flat columns, and its candidate columns in search order."""
+    """The design's flat columns, then its candidates in search order; the candidate terms' widths."""
     starts = np.cumsum([0, *(len(term.columns) for term in design.encoder.terms)]).tolist()
-    flat = np.flatnonzero(blocks.of_term < 0).tolist()
     candidates = [term for members in blocks.members for term in members]
-    first, second = (
-        np.array([j for term in terms for j in range(starts[term], starts[term + 1])], dtype=int)
-        for terms in (flat, candidates)
-    )
-    return first, second
+    terms = [*np.flatnonzero(blocks.of_term < 0).tolist(), *candidates]
+    order = [j for term in terms for j in range(starts[term], starts[term + 1])]
+    return np.array(order, dtype=np.int64), np.diff(starts).astype(np.int64)[candidates]
 
 
 def _default_model_prior(
@@ -102,16 +115,3 @@ def _default_model_prior(
         )
     )
     return prior
-
-
-def _own_log_determinants(
-    design: Design, blocks: Blocks, space: ModelSpace, family: Gaussian
-) -> Floats:
-    """Taking these out orthonormalises each term, so that a factor's baseline does not matter."""
-    totals, start = np.zeros(len(space)), 0
-    for block, members in enumerate(blocks.members):
-        for width in (len(design.encoder.terms[term].columns) for term in members):
-            if width > 1:
-                totals[block] += family.log_determinant(slice(start, start + width))
-            start += width
-    return totals

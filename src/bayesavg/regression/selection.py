@@ -8,16 +8,18 @@ import numpy as np
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.tasks import Report
 from bayesavg.regression.analysis import Analysis
-from bayesavg.regression.space import Listed, from_dense, to_dense
+from bayesavg.regression.census import take_census
+from bayesavg.regression.space import Listed, from_dense
 
 EXHAUSTIVE_UP_TO = 2**20
-_MODELS_PER_TASK = 2**12
 _STARTS = 8
+_CANDIDATES = 100
 
 
 def only(analysis: Analysis, model: Ints) -> Analysis:
     """The analysis of one model."""
-    return analysis.within(replace(analysis.space, listed=Listed(model[None], np.zeros(1))))
+    space = replace(analysis.space, listed=Listed(model[None], np.zeros(1)))
+    return replace(analysis.within(space), before_window=None)
 
 
 def most_probable(analysis: Analysis) -> Ints:
@@ -26,7 +28,11 @@ def most_probable(analysis: Analysis) -> Ints:
 
 def median_probability(analysis: Analysis) -> Ints:
     """The terms that are more likely in than out (Barbieri and Berger 2004)."""
-    return np.flatnonzero(analysis.averages.inclusion > 0.5)
+    return np.flatnonzero(analysis.posterior.inclusion > 0.5)
+
+
+def is_exhaustive(analysis: Analysis) -> bool:
+    return take_census(analysis.space).models <= EXHAUSTIVE_UP_TO
 
 
 def best_predictive(analysis: Analysis) -> Ints:
@@ -37,7 +43,7 @@ def best_predictive(analysis: Analysis) -> Ints:
     space = analysis.space
     if space.listed is not None:
         return _closest(analysis, space.listed.models[space.allows(space.listed.models)])[1]
-    if analysis.averages.count <= EXHAUSTIVE_UP_TO:
+    if is_exhaustive(analysis):
         found = [_closest(analysis, models) for models in space.generate(len(space))]
     else:
         kept = analysis.sample.models
@@ -49,11 +55,14 @@ def best_predictive(analysis: Analysis) -> Ints:
 def _descend(analysis: Analysis, model: Ints) -> tuple[float, Ints]:
     """Add, drop or swap blocks while that brings the fit closer."""
     space, distance = analysis.space, math.inf
+    likeliest = np.argsort(-analysis.posterior.inclusion, kind="stable")[:_CANDIDATES]
     while True:
-        present = to_dense(model[None], len(space))[0]
-        flips = np.eye(len(space) + 1, len(space), dtype=bool)
+        blocks = np.union1d(model[model >= 0], likeliest)
+        present = np.isin(blocks, model)
+        flips = np.eye(len(blocks) + 1, len(blocks), dtype=bool)
         dropped = flips[np.append(present, True)]
-        neighbours = from_dense((present ^ dropped[:, None] ^ flips).reshape(-1, len(space)))
+        chosen = from_dense((present ^ dropped[:, None] ^ flips).reshape(-1, len(blocks)))
+        neighbours = np.append(blocks, -1)[chosen]
         closest, neighbour = _closest(analysis, neighbours[space.allows(neighbours)])
         if closest >= distance:
             return distance, model
@@ -66,20 +75,26 @@ def _closest(analysis: Analysis, models: Ints) -> tuple[float, Ints]:
 
 
 def _distances(analysis: Analysis, models: Ints) -> Floats:
-    family, x = analysis.family, analysis.family.reduced[:, :-1]
-    averaged = x @ analysis.averages.mean
+    family, x = analysis.family, analysis.family.x
+    averaged = analysis.posterior.mean @ x
+
+    step = 1 + 2**22 // (len(averaged) * (models.shape[1] + 32))
 
     def work(first: int, report: Report) -> Floats:
-        part = models[first : first + _MODELS_PER_TASK]
+        part = models[first : first + step]
         distances = np.zeros(len(part))
         for rows, columns in analysis.space.by_column_count(part):
             fits = family.fit(columns, report)
-            shrinkage = 1 - analysis.evidence.score(columns.shape[1], fits.unexplained)[1]
-            fitted = np.einsum("mk,mkn->mn", shrinkage[:, None] * fits.estimates, x.T[columns])
+            shrinkage = (
+                1 - analysis.problem.evidence(k := columns.shape[1]).score(k, fits.unexplained)[1]
+            )
+            fitted = np.einsum("mk,mkn->mn", shrinkage[:, None] * fits.estimates, x[columns])
             distances[rows] = np.where(
                 fits.aliased, math.inf, ((fitted - averaged) ** 2).sum(axis=1)
             )
         return distances
 
-    tasks = range(0, len(models), _MODELS_PER_TASK)
-    return np.concatenate(list(analysis.runner.map(work, tasks, "Comparing fits", len(models))))
+    tasks = range(0, len(models), step)
+    return np.concatenate(
+        list(analysis.problem.runner.map(work, tasks, "Comparing fits", len(models)))
+    )

@@ -6,6 +6,7 @@ each: its blocks in rising order, padded with -1.
 """
 
 import functools
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
@@ -71,12 +72,12 @@ class ModelSpace:
         Chipman's (1996) conditional prior draws a model freely and then drops such blocks, so
         each one sums the prior over its being drawn or not.
         """
-        row = self.log_by_size
-        rows = [row[: self.max_size + 1]]
+        row, sizes = self.log_by_size, min(self.max_size, self.max_columns) + 1
+        rows = [row[:sizes].copy()]
         for _ in self.parents:
             if self.conditional:
                 row = np.append(np.logaddexp(row[:-1], row[1:]), -np.inf)
-            rows.append(row[: self.max_size + 1])
+            rows.append(row[:sizes].copy())
         return np.array(rows)
 
     def restrict(self, required: Iterable[int] = (), forbidden: Iterable[int] = ()) -> Self:
@@ -106,15 +107,27 @@ class ModelSpace:
     def columns_in(self, models: Ints) -> Ints:
         return np.asarray(np.append(self.widths, 0)[models].sum(axis=1))
 
+    def columns_of(self, blocks: Ints) -> Ints:
+        widths = self.widths[blocks]
+        firsts = np.repeat(self.starts[blocks] - (np.cumsum(widths) - widths), widths)
+        return firsts + np.arange(len(firsts))
+
+    def sum_by_block(self, by_column: Floats) -> Floats:
+        return np.add.reduceat(np.append(by_column, 0.0), self.starts)[:-1]
+
     def by_column_count(self, models: Ints) -> Iterator[tuple[Ints, Ints]]:
-        """For each k, which of `models` have k columns, and those columns."""
+        """Chunks of `models` that have equally many columns: their row numbers, and the columns."""
         counts = self.columns_in(models)
         for k in np.unique(counts).tolist():
-            rows = np.flatnonzero(counts == k)
-            blocks = models[rows][models[rows] >= 0]
-            widths = self.widths[blocks]
-            firsts = np.repeat(self.starts[blocks] - (np.cumsum(widths) - widths), widths)
-            yield rows, (firsts + np.arange(len(firsts))).reshape(len(rows), k)
+            group = np.flatnonzero(counts == k)
+            for rows in np.array_split(
+                group, math.ceil(len(group) * (k + 1) ** 2 / _CELLS_PER_CHUNK)
+            ):
+                if len(rows):
+                    yield (
+                        rows,
+                        self.columns_of(models[rows][models[rows] >= 0]).reshape(len(rows), k),
+                    )
 
     def tally(self, models: Ints, upto: int) -> tuple[Ints, Floats]:
         """Among the first `upto` blocks: how many lack parents, and the log prior by block."""
@@ -134,11 +147,30 @@ class ModelSpace:
         by_size: Floats = self.log_by_blocked_and_size[blocked, (models >= 0).sum(axis=1)]
         return by_block + by_size
 
+    def respects_pins(self, models: Ints) -> Bools:
+        """Whether each model has every required block, and no forbidden one."""
+        required = np.append(self.required, False)[models].sum(axis=1) == self.required.sum()
+        return np.asarray(required & ~np.append(self.forbidden, False)[models].any(axis=1))
+
     def allows(self, models: Ints) -> Bools:
-        present = to_dense(models, len(self))
-        allowed = present[:, self.required].all(axis=1) & (present.sum(axis=1) <= self.max_size)
+        allowed = self.respects_pins(models) & ((models >= 0).sum(axis=1) <= self.max_size)
         allowed &= self.columns_in(models) <= self.max_columns
-        return np.asarray(allowed & ~(present & ~self._may_enter(present)).any(axis=1))
+        if self.parents or self.rivals:
+            present = to_dense(models, len(self))
+            allowed &= ~(present & ~self.prune(present.copy())).any(axis=1)
+        return allowed
+
+    def prune(self, present: Bools) -> Bools:
+        """Clear, in order, the blocks that may not be in. Returns where each block might have been."""
+        may = np.tile(~self.forbidden, (len(present), 1))
+        present &= may
+        for block in sorted(self.parents.keys() | self.rivals.keys()):
+            if block in self.parents:
+                may[:, block] &= self._has_parents(present, block)
+            if block in self.rivals:
+                may[:, block] &= ~present[:, self.rivals[block]].any(axis=1)
+            present[:, block] &= may[:, block]
+        return may
 
     def generate(self, upto: int) -> Iterator[Ints]:
         """Every allowed choice among the first `upto` blocks, in chunks of equal size."""
@@ -156,7 +188,7 @@ class ModelSpace:
             for start in range(0, len(models), step):
                 at = slice(start, start + step)
                 room = self.max_columns - self.columns_in(models[at])
-                may = self._may_enter(to_dense(models[at], len(self)))[:, :upto]
+                may = self.prune(to_dense(models[at], len(self)))[:, :upto]
                 may &= (blocks > last[at, None]) & (blocks <= next_required[at, None])
                 rows, added = np.nonzero(may & (self.widths[:upto] <= room[:, None]))
                 yield from descend(np.column_stack([models[at][rows], added]))
@@ -166,14 +198,6 @@ class ModelSpace:
     def _has_parents(self, present: Bools, block: int) -> Bools:
         sets = [present[:, parents].any(axis=1) for parents in self.parents[block]]
         return np.asarray(np.all(sets, axis=0))
-
-    def _may_enter(self, present: Bools) -> Bools:
-        may = np.tile(~self.forbidden, (len(present), 1))
-        for block in self.parents:
-            may[:, block] &= self._has_parents(present, block)
-        for block, rivals in self.rivals.items():
-            may[:, block] &= ~present[:, rivals].any(axis=1)
-        return may
 
 
 def to_dense(models: Ints, blocks: int) -> Bools:

@@ -1,154 +1,169 @@
-"""The linear family: the data reduced to one small factor, and least squares on it."""
+"""The linear family: the data in reduced form, and least squares on them."""
 
 import functools
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from bayesavg.core.arrays import Bools, Floats, Ints, r_factor
-from bayesavg.core.errors import InputError, quoted
-from bayesavg.core.tasks import Report, Runner
+from bayesavg.core.arrays import Floats, Ints, r_factor
+from bayesavg.core.tasks import Report
 from bayesavg.priors.coefficients import Dimensions
-from bayesavg.priors.evidence import Evidence
-from bayesavg.regression.formula import Design, Rows
+from bayesavg.regression.families.least_squares import Fits, Linear
 
 ALIASED_BELOW = 1e-12
 """A column is aliased when the others leave less than this share of its variance unexplained."""
 
-_ROUNDING = 8 * float(np.finfo(float).eps)
-_CELLS_IN_CACHE = 2**16
-_CELLS_PER_TASK = 2**21
+DENSE_COLUMNS = 2000
+"""Up to this many columns, a matrix over all pairs of them is affordable."""
+
+_CELLS_PER_STEP = 2**18
 
 
-class Linear(NamedTuple):
-    """Linear functions of the coefficients: centre + scale * (slopes . b + sigma flat . z).
+class Penalty(NamedTuple):
+    """A normal prior on the slopes, as rows stacked under the data."""
 
-    b holds the candidate coefficients in working units. The standard normals z stand for the flat
-    coefficients and, last, for a new observation's error.
-    """
-
-    centre: Floats
-    scale: Floats
-    flat: Floats
-    slopes: Floats
-
-    def take(self, rows: Bools | Ints | slice) -> "Linear":
-        return Linear._make(part[rows] for part in self)
-
-    @property
-    def flat_variance(self) -> Floats:
-        return np.asarray(np.einsum("ij,ij->i", self.flat, self.flat))
+    precision: float
+    response: float
+    """The prior's own share of the residual sum of squares."""
 
 
-class Moments(NamedTuple):
-    """The posterior within each of several models."""
+class Spike(NamedTuple):
+    """The rows of the QR factor that belong to small coefficients present in every model."""
 
-    log_bf: Floats
-    noise: Floats
-    mean: Floats
-    covariance: Floats
-
-
-class Fits(NamedTuple):
-    """Least squares for models with the same number of columns."""
-
-    columns: Ints
-    inverse: Floats
-    """R^-1, for each model's QR factor R."""
-    effects: Floats
-    """Q'y."""
-    unexplained: Floats
-    log_determinant: Floats
-    aliased: Bools
-
-    def take(self, rows: Bools | Ints) -> "Fits":
-        return Fits._make(part[rows] for part in self)
-
-    @property
-    def estimates(self) -> Floats:
-        return np.asarray(np.einsum("mij,mj->mi", self.inverse, self.effects))
-
-    def moments(self, evidence: Evidence) -> Moments:
-        k, u, b = self.columns.shape[1], self.unexplained, self.estimates
-        log_bf, r, r_squared = evidence.score(k, u)
-        variance_factor = (u * (1 - r) + (1 - u) * (r - r_squared)) * evidence.inverse_df[k]
-        covariance = variance_factor[:, None, None] * (self.inverse @ self.inverse.mT)
-        covariance += np.maximum(r_squared - r**2, 0)[:, None, None] * b[:, :, None] * b[:, None, :]
-        noise = (u + r * (1 - u)) * evidence.inverse_df[k]
-        return Moments(log_bf, noise, (1 - r)[:, None] * b, covariance)
+    triangle: Floats
+    x: Floats
+    y: Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Gaussian:
     """In working units, each centred column has length 1, as has what the flat terms leave of y."""
 
     dimensions: Dimensions
     order: Ints
     """The design's columns as they are held here: flat ones, then the candidates by block."""
+    term_widths: Ints
     origin: Floats
     """Subtracted from each column, and last from y, before factorising."""
     flat_rows: Floats
     """The rows of the QR factor that belong to the intercept and the other flat columns."""
     lengths: Floats
-    reduced: Floats
-    """A matrix with the cross-products of the candidates and y, given the flat columns."""
+    x: Floats
+    """A row for each candidate. With `y` they have the cross-products left by the flat columns."""
+    y: Floats
     rounding: float
     """A share of unexplained variance that rounding of the data could account for."""
+    least_unexplained: float
+    """A lower bound on 1 - R^2."""
+    is_wide: bool
+    """Whether there are too many columns to factorise them all."""
+    penalty: Penalty | None = None
+    spike: Spike | None = None
+    unpenalised: "Gaussian | None" = None
 
-    @functools.cached_property
-    def least_unexplained(self) -> float:
-        """A lower bound on 1 - R^2."""
-        return max(min(float(self.reduced[-1, -1]) ** 2 * 0.999, 1.0), self.rounding)
+    @property
+    def aliased_below(self) -> float:
+        return ALIASED_BELOW * (min(self.penalty.precision, 1.0) if self.penalty else 1.0)
 
     @functools.cached_property
     def aliased_columns(self) -> Ints:
-        """Candidates that the others explain. With too few rows to tell, only the exact copies."""
-        x = self.reduced[:, :-1]
-        if x.shape[1] >= len(x):
-            products = x.T @ x
-            own = np.diag(products)
-            left = own[:, None] - products**2 / np.maximum(own, ALIASED_BELOW)
-            np.fill_diagonal(left, own)
-            return np.flatnonzero((left < ALIASED_BELOW).any(axis=1))
-        _, values, vectors = np.linalg.svd(x, full_matrices=False)
-        inflation = ((vectors / np.maximum(values, 1e-14)[:, None]) ** 2).sum(axis=0)
+        """Candidates that the others explain. In wide data, only constants and exact copies."""
+        if self.penalty:
+            return np.flatnonzero(self.own_roots[0] ** 2 < ALIASED_BELOW)
+        if self.is_wide:
+            return _constants_and_copies(self.x)
+        vectors, values, _ = np.linalg.svd(self.x, full_matrices=False)
+        inflation = ((vectors / np.maximum(values, 1e-14)) ** 2).sum(axis=1)
         return np.flatnonzero(inflation * ALIASED_BELOW > 1)
 
     @property
     def may_be_aliased(self) -> bool:
-        return self.reduced.shape[1] > len(self.reduced) or len(self.aliased_columns) > 0
+        return self.is_wide or len(self.aliased_columns) > 0
 
-    def log_determinant(self, columns: slice) -> float:
-        """Of the correlation matrix of some candidates; zero if it is singular."""
-        centred = self.flat_rows[1:, self.dimensions.flat_columns :] / self.lengths
-        x = np.vstack([centred[:, columns], self.reduced[:, columns]])
-        pivots = np.diag(r_factor(x)) ** 2
-        return float(np.log(pivots).sum()) if pivots.min() >= ALIASED_BELOW else 0.0
+    @functools.cached_property
+    def own_roots(self) -> Floats:
+        """The R factor of each term's centred columns alone. Entry (i, j) is at [j - i, j]."""
+        if self.unpenalised:
+            return self.unpenalised.own_roots
+        on_flat = self.flat_rows[1:, self.dimensions.flat_columns : -1] / self.lengths[:-1]
+        band = np.zeros((self.term_widths.max(initial=1), len(self.x)))
+        band[0] = on_flat.any(axis=0) | self.x.any(axis=1)
+        stops = np.cumsum(self.term_widths)
+        for term in np.flatnonzero(self.term_widths > 1):
+            start = stops[term] - self.term_widths[term]
+            own = slice(start, stops[term])
+            root = r_factor(np.vstack([on_flat[:, own], self.x[own].T]))
+            i, j = np.triu_indices(len(root), m=root.shape[1])
+            band[:, own] = 0.0
+            band[j - i, start + j] = root[i, j]
+        return band
+
+    @functools.cached_property
+    def own_log_pivots(self) -> Floats:
+        """Taking these from a log determinant orthonormalises each term's columns."""
+        return np.asarray(np.log(np.maximum(self.own_roots[0] ** 2, ALIASED_BELOW)))
+
+    def roots(self, rows: Ints, columns: Ints) -> Floats:
+        """Entries of the block-diagonal matrix that `own_roots` holds."""
+        band, gap = self.own_roots, columns - rows
+        return np.where(
+            (gap >= 0) & (gap < len(band)), band[gap.clip(0, len(band) - 1), columns], 0
+        )
+
+    def stacked(self, columns: Ints) -> Floats:
+        """Each model's least-squares problem, by (model, row, column), with y last."""
+        (count, k), rows = columns.shape, len(self.y)
+        problems = np.zeros((count, k + 1, rows + (k + 1 if self.penalty else 0)))
+        problems[:, :k, :rows], problems[:, k, :rows] = self.x[columns], self.y
+        if self.penalty:
+            roots = self.roots(columns[:, None, :], columns[:, :, None])
+            problems[:, :k, rows:-1] = self.penalty.precision**0.5 * roots
+            problems[:, k, -1] = self.penalty.response**0.5
+        return problems.mT
 
     def fit(self, columns: Ints, report: Report = lambda _: None) -> Fits:
         count, k = columns.shape
-        by_column = np.ascontiguousarray(self.reduced.T)
-        with_y = np.column_stack([columns, np.full(count, -1)])
         triangle = np.zeros((count, k + 1, k + 1))
-        step = max(1, 4 * _CELLS_IN_CACHE // ((k + 1) * len(self.reduced)))
+        step = max(1, _CELLS_PER_STEP // ((k + 1) * len(self.y)))
         for start in range(0, count, step):
-            part = r_factor(by_column[with_y[start : start + step]].mT)
+            part = r_factor(self.stacked(columns[start : start + step]))
             triangle[start : start + step, : part.shape[1]] = part
             report(len(part))
         squares = np.diagonal(triangle, axis1=1, axis2=2) ** 2
-        aliased = (squares[:, :k] < ALIASED_BELOW).any(axis=1)
+        aliased = (squares[:, :k] < self.aliased_below).any(axis=1)
         triangle[aliased], squares[aliased] = np.eye(k + 1), 1.0
         return Fits(
             columns,
             np.linalg.inv(triangle[:, :k, :k]),
             triangle[:, :k, k],
             np.clip(squares[:, k], self.least_unexplained, 1.0),
-            np.log(squares[:, :k]).sum(axis=1),
+            (np.log(squares[:, :k]) - self.own_log_pivots[columns]).sum(axis=1),
             aliased,
         )
+
+    def p_values(self) -> Floats:
+        """Of each candidate: in the full model if that can be fitted, and else alone."""
+        data = self.dimensions
+        if self.may_be_aliased or self.penalty:
+            squared = (self.x @ self.y) ** 2 / np.maximum(
+                np.einsum("ij,ij->i", self.x, self.x), 1e-300
+            )
+            z_squared = (
+                (data.rows - data.flat_columns - 1) * squared / np.maximum(1 - squared, 1e-300)
+            )
+        else:
+            full, df = (
+                self.fit(np.arange(len(self.x))[None]),
+                data.rows - data.flat_columns - len(self.x),
+            )
+            z_squared = (
+                df
+                * full.estimates[0] ** 2
+                / (full.unexplained * (full.inverse[0] ** 2).sum(axis=1))
+            )
+        return np.array([math.erfc(math.sqrt(each / 2)) for each in z_squared.tolist()])
 
     def linear(self, intercept: Floats, x: Floats, noise: Floats | float = 0.0) -> Linear:
         """The functions intercept * b0 + x . b, plus errors of variance noise * sigma^2."""
@@ -156,78 +171,43 @@ class Gaussian:
         shifted = x[:, self.order] - intercept[:, None] * self.origin[:-1]
         on_flat = np.column_stack([intercept, shifted[:, : flat - 1]])
         loadings = np.linalg.solve(self.flat_rows[:, :flat].T, on_flat.T).T
-        slopes = (shifted[:, flat - 1 :] - loadings @ self.flat_rows[:, flat:-1]) / self.lengths[
-            :-1
-        ]
         centre = intercept * self.origin[-1] + loadings @ self.flat_rows[:, -1]
+        slopes = shifted[:, flat - 1 :] - loadings @ self.flat_rows[:, flat:-1]
+        slopes /= self.lengths[:-1]
+        if self.spike:
+            on_spike = np.linalg.solve(self.spike.triangle.T, slopes.T).T
+            centre += self.lengths[-1] * (on_spike @ self.spike.y)
+            loadings, slopes = np.hstack([loadings, on_spike]), slopes - on_spike @ self.spike.x
         loadings = np.column_stack([loadings, np.broadcast_to(np.sqrt(noise), len(x))])
         # Each function gets its own unit, so that squares cannot overflow.
         unit = np.maximum(np.abs(loadings).max(axis=1), np.abs(slopes).max(axis=1, initial=0))
         unit = np.where(unit == 0, 1.0, unit)[:, None]
         return Linear(centre, unit[:, 0] * self.lengths[-1], loadings / unit, slopes / unit)
 
+    def coefficients(self, which: Ints) -> Linear:
+        """Some coefficients as functions. The intercept is number 0, and the design's follow."""
+        picks = np.zeros((len(which), len(self.order) + 1))
+        picks[np.arange(len(which)), which] = 1.0
+        return self.linear(picks[:, 0], picks[:, 1:])
+
     @functools.cached_property
-    def coefficients(self) -> Linear:
-        """The intercept, then each of the design's columns."""
-        identity = np.eye(len(self.order) + 1)
-        return self.linear(identity[:, 0], identity[:, 1:])
+    def direct(self) -> tuple[Ints, Floats]:
+        """For each coefficient: the working coefficient that it is a multiple of, or -1; the multiple."""
+        working = np.full(len(self.order) + 1, -1)
+        if not self.spike:
+            working[1 + self.order[self.dimensions.flat_columns - 1 :]] = np.arange(len(self.x))
+        return working, self.lengths[-1] / self.lengths[working]
 
 
-def reduce_data(design: Design, flat: Ints, candidates: Ints, runner: Runner) -> Gaussian:
-    """One pass over the rows. `flat` and `candidates` are column numbers in the design."""
-    order, k0 = np.concatenate([flat, candidates]), len(flat) + 1
-    rows, response = design.rows, design.encoder.response
-    origin, triangle = _factorise(rows, order, runner)
-    lengths = np.hypot.reduce(triangle[1:, 1:], axis=0)
-    noise = _ROUNDING * np.abs(triangle[0, 0] * origin + triangle[0, 1:])
-    constant = lengths <= noise
-    triangle[1:, 1:][:, constant], lengths[constant] = 0.0, 1.0
-    _check_flat(triangle[1:k0, 1:k0] / lengths[: k0 - 1], [design.encoder.columns[j] for j in flat])
-    y_left = float(np.hypot.reduce(triangle[k0:, -1]))
-    if y_left <= max(noise[-1], 1e-12 * lengths[-1]):
-        cause = "is constant" if constant[-1] else "is explained exactly by the forced-in terms"
-        raise InputError(f"The response {response!r} {cause}, so there is nothing to model.")
-    lengths = np.append(lengths[k0 - 1 : -1], y_left)
-    dimensions = Dimensions(len(rows.x), k0, len(candidates))
-    reduced = triangle[k0:, k0:] / lengths
-    if reduced.shape[1] > len(reduced):  # The columns fit exactly; this row says so.
-        reduced = np.vstack([reduced, np.zeros(reduced.shape[1])])
-    rounding = min(max(1e-24, (noise[-1] / y_left) ** 2 / 64), 1.0)
-    return Gaussian(dimensions, order, origin, triangle[:k0], lengths, reduced, rounding)
-
-
-def _factorise(rows: Rows, order: Ints, runner: Runner) -> tuple[Floats, Floats]:
-    """An origin near the data, and the R factor of the weighted columns (1, x, y) about it."""
-    assert rows.y is not None
-    y = rows.y if rows.offset is None else rows.y - rows.offset
-    width, sparse = len(order) + 2, slice(None, None, math.ceil(len(y) / 1024))
-    origin = np.append(rows.x[sparse].mean(axis=0)[order], y[sparse].mean())
-    step = max(_CELLS_IN_CACHE // width, 8 * width)
-    per_task = step * max(1, _CELLS_PER_TASK // (step * width))
-
-    def work(first: int, report: Report) -> Floats:
-        triangle = np.zeros((0, width))
-        for start in range(first, min(first + per_task, len(y)), step):
-            at = slice(start, start + step)
-            stacked = np.empty((len(triangle) + len(y[at]), width), order="F")
-            stacked[: len(triangle)], new = triangle, stacked[len(triangle) :]
-            new[:, 0], new[:, -1] = 1.0, y[at] - origin[-1]
-            np.subtract(rows.x[at, order], origin[:-1], out=new[:, 1:-1])
-            if rows.weights is not None:
-                new *= np.sqrt(rows.weights[at])[:, None]
-            triangle = r_factor(stacked)
-            report(len(new))
-        return triangle
-
-    parts = runner.map(work, range(0, len(y), per_task), "Reading the rows", len(y))
-    triangle = functools.reduce(lambda a, b: r_factor(np.vstack([a, b])), parts)
-    return origin, triangle
-
-
-def _check_flat(triangle: Floats, names: Sequence[str]) -> None:
-    aliased = np.flatnonzero(np.diag(triangle) ** 2 < ALIASED_BELOW)
-    if len(aliased):
-        raise InputError(
-            f"The forced-in column {quoted([names[aliased[0]]])} is constant, or a combination of "
-            "the other forced-in columns. Take it out of `always`."
-        )
+def _constants_and_copies(x: Floats) -> Ints:
+    """Copies have equal projections on a random direction, so sorting brings them together."""
+    squares = np.einsum("ij,ij->i", x, x)
+    direction = np.random.default_rng(0).standard_normal(x.shape[1])
+    projections = np.abs(x @ direction) / np.sqrt(np.maximum(squares, ALIASED_BELOW))
+    order, aliased = np.argsort(projections), squares < ALIASED_BELOW
+    for place in np.flatnonzero(np.diff(projections[order]) < 1e-5):
+        one, other = order[place : place + 2]
+        if min(squares[one], squares[other]) >= ALIASED_BELOW:
+            left = squares[one] - (x[one] @ x[other]) ** 2 / squares[other]
+            aliased[[one, other]] |= left < ALIASED_BELOW
+    return np.flatnonzero(aliased)

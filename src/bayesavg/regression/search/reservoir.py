@@ -49,7 +49,9 @@ class Reservoir:
         weight = probability.copy()
         if drawn.any():
             weight[ranked:] = np.maximum(weight[ranked:], math.exp(self.priority_floor - log_mass))
-        return Sample(self._models[order], probability, weight, ranked)
+        return Sample(
+            self._models[order], probability, weight, (weight - probability) * weight, ranked
+        )
 
     def _add(self, models: Ints, log_weight: Floats, priority: Floats) -> None:
         log_weight = np.concatenate([self._log_weight, log_weight])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from bayesavg.core.tasks import Report
 from bayesavg.core.weights import pool_moments
 from bayesavg.priors.evidence import Evidence
 from bayesavg.regression.census import Census
-from bayesavg.regression.families.gaussian import ALIASED_BELOW, Gaussian
+from bayesavg.regression.families.gaussian import Gaussian
 from bayesavg.regression.posterior import Averages
 from bayesavg.regression.rules import pack_rules
 from bayesavg.regression.search import tree_algebra as algebra
@@ -50,7 +51,7 @@ def tree_seconds(space: ModelSpace, census: Census) -> float:
     prefix = prefix_length(census)
     if prefix:
         visits[:prefix] = [*census.partial, census.models][prefix]
-    return 2.5e-10 * float(visits @ (space.widths[: len(left)] * (4 + left**2)))
+    return 4.5e-10 * float(visits @ (space.widths[: len(left)] * (4 + left**2)))
 
 
 def tree_bytes(space: ModelSpace, census: Census) -> int:
@@ -64,15 +65,18 @@ class TreeSearch:
     def __init__(
         self, family: Gaussian, space: ModelSpace, evidence: Evidence, census: Census
     ) -> None:
+        determinant = float(space.dilution + evidence.determinant)
+        own = space.sum_by_block(family.own_log_pivots)
+        space = replace(space, log_odds=space.log_odds - determinant * own)
         self._space, self._evidence, self._rules = space, evidence, pack_rules(space)
         self._prefix = prefix_length(census)
         self._levels, layout = plan_memory(space, self._prefix)
-        needs_pivots = family.may_be_aliased or space.dilution > 0
+        needs_pivots = family.may_be_aliased or determinant != 0
         self._tree = Tree(
-            _root_factor(family.reduced),
+            _root_factor(family.stacked(np.arange(len(family.x))[None])[0]),
             space.log_by_blocked_and_size,
-            float(space.dilution),
-            ALIASED_BELOW if needs_pivots else 0.0,
+            determinant,
+            family.aliased_below if needs_pivots else 0.0,
             space.max_size,
             space.max_columns,
             layout,
@@ -123,7 +127,7 @@ class TreeSearch:
 
     def _new_walk(self, room: int, seed: int) -> Walk:
         blocks, at = len(self._space), self._tree.at
-        memory = lanes.allocate(at.end)
+        memory = lanes.zeros(at.end)
         memory[at.strides] = 101 + 2 * np.arange(WIDTH)
         cursor = np.zeros(1, CURSOR)
         cursor["level"], cursor["random"], cursor["log_scale"] = -1, seed, -1e300

@@ -10,7 +10,7 @@ import math
 from bayesavg.core import lane_math, lanes
 from bayesavg.core.jit import inlined, kernel
 from bayesavg.core.lanes import WIDTH, Lanes, Pointer
-from bayesavg.priors.evidence import Evidence, score_lanes
+from bayesavg.priors.evidence import Evidence, score_lanes, variance_factor
 from bayesavg.regression.rules import ALLOWED, LACKS_PARENTS, Rules, ruling
 from bayesavg.regression.search.tree_algebra import (
     COVARIANCE,
@@ -71,7 +71,7 @@ def walk(
         weight = lane_math.exp(log_weight - cursor.log_scale)
         inverse_df, moments = evidence.inverse_df[node.columns], memory + node.moments
         moments[MASS] = weight
-        moments[VARIANCE_FACTOR] = (u * (1.0 - r) + (1.0 - u) * (r - r_squared)) * inverse_df
+        moments[VARIANCE_FACTOR] = variance_factor(u, r, r_squared) * inverse_df
         moments[moment_row(0) + MEAN] = r - 1.0
         moments[moment_row(0) + COVARIANCE] = lanes.maximum(r_squared - r * r, 0.0)
         memory[tree.at.noise] += weight * ((u + r * (1.0 - u)) * inverse_df)
@@ -114,7 +114,7 @@ def _decide(tree: Tree, memory: Pointer, node: Record, child: Record, verdict: i
         if tree.aliased_below > 0:
             log_prior = memory[node.lane_prior]
             for j in range(node.top, node.bottom, -1):
-                log_prior += _log_prior_of_pivot(tree, memory[node.factor + factor_row(j) + j])
+                log_prior += _log_weight_of_pivot(tree, memory[node.factor + factor_row(j) + j])
             child.lane_prior = node.own_lane_prior
             memory[child.lane_prior] = log_prior
         return True
@@ -151,9 +151,9 @@ def _inherit(node: Record, child: Record) -> None:
 
 
 @inlined
-def _log_prior_of_pivot(tree: Tree, pivot: Lanes) -> Lanes:
-    dilution = tree.dilution * lane_math.log(pivot) if tree.dilution > 0 else lanes.full(0.0)
-    return lanes.where(pivot < tree.aliased_below, -math.inf, dilution)
+def _log_weight_of_pivot(tree: Tree, pivot: Lanes) -> Lanes:
+    power = tree.determinant * lane_math.log(pivot) if tree.determinant else lanes.full(0.0)
+    return lanes.where(pivot < tree.aliased_below, -math.inf, power)
 
 
 @inlined
@@ -221,7 +221,7 @@ def _enter_prefix(tree: Tree, batches: Batches, w: Walk) -> None:
         w.present[level] = batches.taken[batch, level, 0] > 0
         for j in range(w.levels[level].top, w.levels[level].bottom, -1):
             pivot = factor[factor_row(j) + j]
-            log_prior += lanes.where(taken > 0.0, _log_prior_of_pivot(tree, pivot), 0.0)
+            log_prior += lanes.where(taken > 0.0, _log_weight_of_pivot(tree, pivot), 0.0)
             leave_out(factor, factor, memory + tree.at.scratch, j, pivot * (1.0 - taken))
     first.blocks, first.columns = batches.start[batch, 0], batches.start[batch, 1]
     first.blocked, first.log_prior = batches.start[batch, 2], 0.0
@@ -254,9 +254,7 @@ def _priority_floor(cursor: Record) -> float:
 @inlined
 def _rescale(at: Layout, w: Walk, log_weight: Lanes) -> None:
     memory, cursor = lanes.pointer(w.memory), w.cursor[0]
-    memory[at.scratch], old = log_weight, cursor.log_scale
-    for lane in range(WIDTH):
-        cursor.log_scale = max(cursor.log_scale, w.memory[at.scratch, lane])
+    old, cursor.log_scale = cursor.log_scale, lanes.largest(log_weight)
     shrink = math.exp(old - cursor.log_scale)
     memory[at.total + MASS] *= shrink
     for entry in range(at.noise, at.end):

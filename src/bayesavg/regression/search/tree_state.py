@@ -1,4 +1,4 @@
-"""The data of a walk through the tree of linear models."""
+"""The data of a walk through the tree of linear models. Vectors are those of `core.lanes`."""
 
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -55,7 +55,8 @@ class Layout(NamedTuple):
 class Tree(NamedTuple):
     root: Floats
     log_by_size: Floats
-    dilution: float
+    determinant: float
+    """The power of det X'X in a model's weight."""
     aliased_below: float
     """The least pivot of a column that is not aliased. Zero if pivots need no look."""
     max_size: int

@@ -1,0 +1,47 @@
+"""What a chain needs from a family: the scores of the models that are one flip away.
+
+A family provides a NamedTuple, its *neighbourhood*, and defines these functions for it. Its field
+`scores` holds, for each block, the log evidence of the model with that block flipped, or -inf. The
+entry after the last block is for the current model. Scores include any dilution.
+"""
+
+from typing import Any, Protocol
+
+from bayesavg.core.arrays import Bools, Floats, Ints
+from bayesavg.core.jit import Generic
+
+generic = Generic()
+
+
+@generic.declare
+def score_flips(near: Any, present: Bools, allowed: Bools, first: int, stop: int) -> None:
+    """Fill in `scores` for the blocks from `first` up to `stop` that are `allowed` to flip."""
+
+
+@generic.declare
+def is_ready(near: Any, block: int) -> Any:
+    """Whether `block` can enter without help from `Workshop.prepare`."""
+
+
+@generic.declare
+def flip(near: Any, block: int, enters: bool) -> None:
+    """Move to the neighbouring model."""
+
+
+@generic.declare
+def add_coefficients(
+    near: Any, present: Bools, masses: Floats, centre: Floats, sums: Floats
+) -> None:
+    """Add each coefficient's first two moments about `centre`, given that its block is in.
+
+    They are weighted by the block's entry in `masses`. Every flip must just have been scored.
+    """
+
+
+class Workshop(Protocol):
+    """The Python side of a neighbourhood. One serves one chain at a time."""
+
+    near: Any
+
+    def prepare(self, blocks: Ints, upcoming: Ints) -> None:
+        """Get ready for `blocks` to enter and, if that is cheap, for `upcoming` ones."""

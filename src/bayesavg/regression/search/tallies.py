@@ -1,0 +1,233 @@
+"""From a sampler's batches to a posterior with Monte Carlo errors."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesavg.core import batches as batch_means
+from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.errors import Notice
+from bayesavg.core.tasks import Report
+from bayesavg.core.weights import add_up, thin
+from bayesavg.regression.posterior import Errors, Posterior, Sample, shares_of
+from bayesavg.regression.search.problem import Problem
+from bayesavg.regression.space import stack
+
+KEPT_DRAWS = 2**14
+
+
+class Draws(NamedTuple):
+    """Models with the share of the mass that each stands for. Those kept for their rank have none."""
+
+    models: Ints
+    log_weight: Floats
+    mass: Floats
+
+    def take(self, rows: Ints) -> "Draws":
+        return Draws._make(part[rows] for part in self)
+
+    def thinned(self, count: int, offset: float) -> "Draws":
+        """About `count` of them, which stand for the same mass, and the best."""
+        rows, mass = thin(self.mass, count, offset)
+        best = np.argsort(-self.log_weight, kind="stable")[:1]
+        return self.take(np.append(rows, best))._replace(mass=np.append(mass, 0.0 * best))
+
+
+def join(parts: Sequence[Draws]) -> Draws:
+    models, log_weight, mass = zip(*parts, strict=True)
+    return Draws(stack(models), np.concatenate(log_weight), np.concatenate(mass))
+
+
+@dataclass
+class Tally:
+    """Sums over models, each counted by its mass. Coefficients are measured from a fixed centre."""
+
+    mass: float
+    inclusion: Floats
+    exclusion: Floats
+    first_moment: Floats
+    second_moment: Floats
+    size: Floats
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(**{name: value + getattr(other, name) for name, value in vars(self).items()})
+
+    def __mul__(self, factor: float) -> "Tally":
+        return Tally(**{name: value * factor for name, value in vars(self).items()})
+
+    def moments(self, centre: Floats, widths: Ints) -> tuple[Floats, Floats]:
+        """Each coefficient's mean and variance."""
+        shares = self * (1 / self.mass)
+        is_in, is_out = np.repeat(shares.inclusion, widths), np.repeat(shares.exclusion, widths)
+        shift = shares.first_moment - is_out * centre
+        variance = np.maximum(shares.second_moment + is_out * centre**2 - shift**2, 0)
+        return shares.first_moment + is_in * centre, variance
+
+
+class Batch(NamedTuple):
+    """What the errors need of one batch, in half the memory."""
+
+    mass: float
+    rarer: Floats
+    """For each block, the smaller of its masses in and out: positive if in, negative if out."""
+    first_moment: Floats
+    draws: Draws
+
+    @classmethod
+    def of(cls, tally: Tally, draws: Draws) -> "Batch":
+        rarer = np.where(tally.inclusion <= tally.exclusion, tally.inclusion, -tally.exclusion)
+        scale = max(tally.mass, 1e-300)
+        shares = ((each / scale).astype(np.float32) for each in (rarer, tally.first_moment))
+        return cls(tally.mass, next(shares), next(shares), draws)
+
+    def sums(self, of_inclusion: np.ndarray | bool = True) -> Floats:
+        """The mass with each block in or, where `of_inclusion` is false, out."""
+        share = np.abs(self.rarer).astype(float)
+        return self.mass * np.where(np.signbit(self.rarer) != of_inclusion, share, 1 - share)
+
+    def merge(self, other: "Batch", kept: int, offset: float) -> "Batch":
+        first = self.mass * self.first_moment.astype(
+            float
+        ) + other.mass * other.first_moment.astype(float)
+        sides = [self.sums(side) + other.sums(side) for side in (True, False)]
+        tally = Tally(self.mass + other.mass, sides[0], sides[1], first, first, first)
+        return Batch.of(tally, join([self.draws, other.draws]).thinned(kept, offset))
+
+
+class Scored(NamedTuple):
+    """Models that have been fitted. Their `mass` is the log of weight over chance of being drawn."""
+
+    keys: np.ndarray
+    draws: Draws
+    columns: Ints
+    means: Floats
+    variances: Floats
+
+
+def score_models(
+    problem: Problem,
+    models: Ints,
+    log_chance: Floats | float = 0.0,
+    report: Report = lambda _: None,
+) -> Scored:
+    """Leaves out those that are aliased."""
+    space = problem.space
+    log_weight, width = space.log_prior(models), int(space.columns_in(models).max(initial=0))
+    all_columns, (means, variances) = (
+        np.full((len(models), width), -1),
+        np.zeros((2, len(models), width)),
+    )
+    for rows, columns in space.by_column_count(models):
+        fits, k = problem.family.fit(columns, report), columns.shape[1]
+        moments = fits.moments(problem.evidence(k))
+        log_weight[rows] += problem.log_likelihood(fits)
+        all_columns[rows, :k], means[rows, :k] = columns, moments.mean
+        variances[rows, :k] = np.diagonal(moments.covariance, axis1=1, axis2=2)
+    live = np.flatnonzero(log_weight > -math.inf)
+    draws = Draws(models, log_weight, log_weight - log_chance).take(live)
+    return Scored(
+        fingerprints(draws.models, len(space)),
+        draws,
+        all_columns[live],
+        means[live],
+        variances[live],
+    )
+
+
+def tally_models(problem: Problem, scored: Scored, mass: Floats, centre: Floats) -> Tally:
+    inclusion, exclusion, size = shares_of(scored.draws.models, mass, len(problem.space))
+    gaps = scored.means - np.append(centre, 0)[scored.columns]
+    first, second = (
+        add_up(scored.columns + 1, mass[:, None] * values, len(centre) + 1)[1:]
+        for values in (gaps, gaps**2 + scored.variances)
+    )
+    return Tally(float(mass.sum()), inclusion, exclusion, first, second, size)
+
+
+def inclusion_errors(total: Tally, batches: Sequence[Batch], chains: int) -> tuple[Floats, Floats]:
+    """Each block's standard error and R-hat."""
+    masses, is_rare = (
+        np.array([batch.mass for batch in batches]),
+        total.inclusion <= total.exclusion,
+    )
+    sums = np.array([batch.sums(is_rare) for batch in batches])
+    error = batch_means.standard_error(batch_means.deviations(sums, masses))
+    return error, batch_means.split_r_hat(sums, masses, chains)
+
+
+def centre_of(problem: Problem, model: Ints) -> Floats:
+    """One model's posterior means. Moments about them lose no digits when a fit is very precise."""
+    _, columns = next(problem.space.by_column_count(model[None]))
+    centre = np.zeros(int(problem.space.starts[-1]))
+    centre[columns[0]] = (
+        problem.family.fit(columns).moments(problem.evidence(columns.shape[1])).mean[0]
+    )
+    return centre
+
+
+def fingerprints(models: Ints, blocks: int) -> np.ndarray:
+    """A 64-bit hash of each model (Zobrist's)."""
+    keys = np.append(np.random.default_rng(0).integers(0, 2**64, blocks, np.uint64), np.uint64(0))
+    return np.asarray(np.bitwise_xor.reduce(keys[models], axis=1, initial=0))
+
+
+def summarise(
+    problem: Problem,
+    total: Tally,
+    batches: Sequence[Batch],
+    centre: Floats,
+    errors: Errors,
+    log_mass: float,
+) -> Posterior:
+    widths, masses = problem.space.widths, np.array([batch.mass for batch in batches])
+    shares = total * (1 / total.mass)
+    sums = np.array(
+        [b.mass * b.first_moment - np.repeat(b.sums(False), widths) * centre for b in batches]
+    )
+    errors = errors._replace(mean=batch_means.deviations(sums, masses).astype(np.float32))
+
+    draws = join([batch.draws for batch in batches])
+    _, first, which = np.unique(fingerprints(draws.models, len(widths)), True, True)
+    order = np.argsort(-draws.log_weight[first], kind="stable")
+    weight, distinct = (
+        np.bincount(which, draws.mass)[order] / draws.mass.sum(),
+        draws.take(first[order]),
+    )
+    # As if the draws were independent, and as many as the least effective sample size.
+    count = min(errors.effective_size, np.count_nonzero(draws.mass))
+    probability = np.exp(np.minimum(distinct.log_weight - log_mass, 0))
+    sample = Sample(distinct.models, probability, weight, weight / count, ranked=len(order))
+    mean, variance = total.moments(centre, widths)
+    return Posterior(
+        log_mass,
+        len(order),
+        shares.inclusion,
+        shares.exclusion,
+        shares.size,
+        mean,
+        variance,
+        sample,
+        None,
+        errors,
+    )
+
+
+def effective_size(total: Tally, error: Floats) -> float:
+    """The fewest independent draws that would match some block's accuracy."""
+    spread = total.inclusion * total.exclusion / total.mass**2
+    doubtful = (spread > 1e-4) & (error > 0)
+    return float(np.min(spread[doubtful] / error[doubtful] ** 2, initial=math.inf))
+
+
+def budget_notice(error: float, precision: float, steps: int, unit: str) -> Notice:
+    needed = steps * (error / precision) ** 2
+    return Notice(
+        f"The search stopped short of the precision {precision:g}: after {steps:,} {unit} the largest "
+        f"error of an inclusion probability is {error:.2g}. It would need about {needed:.1g} {unit}. "
+        "Raise max_steps (--max-steps), or ask for less precision.",
+        "precision",
+        doubtful=True,
+    )
