@@ -1,10 +1,15 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import exact, startup
+from benchmarks import exact, sampling, startup
 from benchmarks.harness import Setup
 
-SUITES = {"exact": exact.run, "startup": startup.run}
+SUITES = {
+    "exact": exact.run,
+    "sampling": sampling.run,
+    "wide": sampling.wide,
+    "startup": startup.run,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")

@@ -151,6 +151,7 @@ def test_heredity(by_term, heredity, form, max_size, engine):
             [term in eligible(m.terms) and not above & set(m.terms) for m in twin.models]
         )
         has = twin.present[:, twin.terms.index(term)]
+        fair &= has | (twin.present.sum(axis=1) < (max_size or 11))
         odds = [p[fair & has].sum() / p[fair & ~has].sum() for p in (twin.probability, twin.prior)]
         assert matched[term] == pytest.approx(odds[0] / odds[1], rel=1e-8)
 

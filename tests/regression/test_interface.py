@@ -1,3 +1,7 @@
+from dataclasses import replace
+from itertools import permutations
+from math import comb
+
 import naive
 import numpy as np
 import pandas as pd
@@ -6,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayesavg as ba
+from bayesavg.regression.census import take_census
 
 DATA = naive.simulate(0, 40, 4)
 
@@ -174,3 +179,63 @@ def test_bad_requests():
     ]:
         with pytest.raises(ba.InputError, match=message):
             request()
+
+
+def test_aliasing_in_single_precision_does_not_depend_on_the_order_of_terms():
+    data = naive.simulate(1, 200, 3)
+    wage, bonus = np.float32(5e4 + 1.5e4 * data["x0"]), np.float32(1e3 + 300 * data["x1"])
+    data = data.assign(wage=wage, bonus=bonus, total=wage + bonus)
+    fits = [
+        ba.fit(f"y ~ x2 + {' + '.join(terms)}", data)
+        for terms in permutations(["wage", "bonus", "total"])
+    ]
+    for fit in fits:
+        assert fit.n_models == 14
+        assert all(name in fit.notices[0] for name in ("wage", "bonus", "total"))
+        assert "x2" not in fit.notices[0]
+        assert_allclose(fit.inclusion[fits[0].inclusion.index], fits[0].inclusion, atol=1e-5)
+
+
+def test_a_median_model_that_is_not_on_the_list():
+    data = naive.simulate(0, 40, 7, signal=(0.3, 0.3, 0.3))
+    data["y"] = data[["x0", "x1", "x2"]].sum(axis=1) + 0.1 * data["y"]
+    data = pd.concat(
+        [
+            data.rename(columns=dict(zip(["x0", "x1", "x2"], each, strict=True)))
+            for each in permutations(["x0", "x1", "x2"])
+        ]
+    )
+    median = ba.fit(["y ~ x0 + x1", "y ~ x0 + x2", "y ~ x1 + x2"], data).best_model("median")
+    assert_allclose(median.coefficients(), ba.fit(["y ~ x0 + x1 + x2"], data).coefficients())
+
+
+def test_sds_are_finite_when_constraints_keep_models_small():
+    data = naive.simulate(2, 12, 10)
+    fit = ba.fit("y ~ .", data, prior="bic", exclusive=[["x0", "x1", "x2"], ["x3", "x4", "x5"]])
+    assert np.isfinite(fit.coefficients()).all(axis=None)
+
+
+def test_matched_models_are_true_pairs_under_a_cap_or_a_list():
+    alone = ba.fit("y ~ x1", DATA).bayes_factors()["bayes_factor"]["x1"]
+    for fit in (
+        ba.fit("y ~ x0 + x1", DATA, max_size=1),
+        ba.fit(["y ~ 1", "y ~ x1", "y ~ x0 + x2"], DATA),
+    ):
+        assert fit.bayes_factors(matched=True)["bayes_factor"]["x1"] == pytest.approx(alone)
+    assert list(fit.bayes_factors(matched=True).index) == ["x1"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_intervals_of_an_exact_fit(seed):
+    data = naive.simulate(seed, 30, 3).assign(y=lambda d: 1 + 2 * d["x0"])
+    with pytest.warns(ba.ReliabilityWarning, match="exact"):
+        fit = ba.fit("y ~ .", data)
+    assert_allclose(fit.coefficients(0.95)["lower"], [1, 2, 0, 0], atol=1e-9)
+
+
+def test_wide_factors_count_against_the_rows():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.permuted(np.tile(np.arange(40) % 10, (45, 1)), axis=1).T)
+    data = data.astype("category").add_prefix("f").assign(y=random.standard_normal(40))
+    space = ba.fit("y ~ .", data, max_size=1)._analysis.space
+    assert take_census(replace(space, max_size=45)).models == sum(comb(45, q) for q in range(5))

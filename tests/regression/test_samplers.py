@@ -13,14 +13,15 @@ SAMPLERS = ["tempered", "mc3", "adaptive"]
 
 
 def with_factors(seed):
-    data, random = naive.simulate(seed, 60, 7, signal=(0.7, 0.4)), np.random.default_rng(seed)
+    data, random = naive.simulate(seed, 100, 7, signal=(0.5, 0.3)), np.random.default_rng(seed)
     return data.assign(
-        f=random.choice(list("abc"), 60), w=random.uniform(0.5, 2, 60), s=data.x2 + data.x3
+        f=random.choice(list("abc"), 100), w=random.uniform(0.5, 2, 100), s=data.x2 + data.x3
     )
 
 
 def assert_agrees(fit, exact):
     assert fit.search.converged
+    assert fit.search.steps
     assert fit.inclusion_error.max() <= 0.004
     assert np.all(abs(fit.inclusion - exact.inclusion) <= 5 * fit.inclusion_error + 1e-4)
     table, truth = fit.coefficients(0.9), exact.coefficients(0.9)
@@ -56,16 +57,22 @@ def assert_agrees(fit, exact):
 )
 def test_every_prior_and_constraint(formula, options, search):
     data = with_factors(1)
+    if search == "adaptive":  # Or it would run out of models, and be exact.
+        noise = pd.DataFrame(np.random.default_rng(0).standard_normal((100, 17))).add_prefix("z")
+        data, formula = data.join(noise), f"{formula} + {' + '.join(noise)}"
+        options = options | {"max_size": 9} if "max_size" in options else options
+        if "bernoulli" in options.get("model_prior", ""):
+            options = options | {"model_prior": "bernoulli(0.3)"}
     fit = ba.fit(formula, data, search=search, precision=0.004, **options)
     assert_agrees(fit, ba.fit(formula, data, search="exact", **options))
 
 
 def plain(seed):
-    return naive.simulate(seed, 50, 14, signal=(0.6, 0.4, 0.3))
+    return naive.simulate(seed, 50, 20, signal=(0.6, 0.4, 0.3))
 
 
 def near_duplicates(seed):
-    data = naive.simulate(seed, 100, 14, signal=(1.5, 0.5))
+    data = naive.simulate(seed, 100, 20, signal=(1.5, 0.5))
     return data.assign(
         x5=data.x0 + 0.02 * data.x5, x6=data.x0 + 0.02 * data.x6, x7=data.x1 + 0.05 * data.x7
     )
@@ -73,7 +80,7 @@ def near_duplicates(seed):
 
 def two_modes(seed):
     """x12 and x13 matter only together, and about as often as not."""
-    data = naive.simulate(seed, 200, 14, signal=(0.5,), correlation=0.0)
+    data = naive.simulate(seed, 200, 20, signal=(0.5,), correlation=0.0)
     return data.assign(x13=data.x12 + 0.05 * data.x13, y=data.y + 0.3 * data.x13)
 
 
@@ -86,7 +93,7 @@ def test_error_intervals_cover(design, search):
     doubtful, means = exact.inclusion.between(1e-3, 1 - 1e-3), exact.coefficients()["mean"]
     inclusion, coefficients = [], []
     for seed in range(100):
-        fit = ba.fit("y ~ .", data, search=search, precision=0.01, seed=seed, **options)
+        fit = ba.fit("y ~ .", data, search=search, precision=0.015, seed=seed, **options)
         inclusion.append(
             (abs(fit.inclusion - exact.inclusion) <= 1.96 * fit.inclusion_error)[doubtful]
         )
@@ -98,7 +105,11 @@ def test_error_intervals_cover(design, search):
 @pytest.mark.parametrize("case", reference.cases("large"))
 def test_large_references(case, external):
     fit, expected = (
-        reference.fit(case, reference.load(case, external), precision=0.002),
+        reference.fit(
+            case,
+            reference.load(case, external),
+            precision=0.0005 if "ozone" in case["id"] else 0.002,
+        ),
         case["expected"],
     )
     assert fit.search.method == "tempered"
@@ -173,8 +184,10 @@ def test_hypotheses_and_conditioning_after_sampling():
         result, truth = fit.probability(**event), exact.probability(**event)
         assert abs(result.posterior - truth.posterior) < 4 * result.error < 0.04
         assert result.prior == pytest.approx(truth.prior)
-    matched = [each.bayes_factors(matched=True)["posterior"] for each in (fit, exact)]
-    assert_allclose(*matched, atol=0.04)
+    matched = fit.bayes_factors(matched=True)
+    gaps = matched["posterior"] - exact.bayes_factors(matched=True)["posterior"]
+    assert np.all(gaps.abs() <= 4 * matched["error"])
+    assert matched["error"].median() < 0.02
     assert_allclose(fit.given("x2:f").inclusion, exact.given("x2:f").inclusion, atol=0.02)
     assert fit.best_model().terms == exact.best_model().terms
 

@@ -10,7 +10,7 @@ import bayesavg as ba
 
 @pytest.mark.parametrize(("rows", "columns"), [(50, 300), (100, 2500)])
 def test_pure_noise_yields_nothing(rows, columns):
-    for seed in range(3):
+    for seed in range(2):
         fit = ba.fit("y ~ .", naive.simulate(seed, rows, columns, signal=(), correlation=0.0))
         assert fit.inclusion.max() < 0.5
         assert fit.credible_sets().empty

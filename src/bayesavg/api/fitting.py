@@ -122,6 +122,8 @@ def fit(
             seed=whole_number("seed", seed, 0),
         ),
     )
+    if not isinstance(functions, Mapping | None):
+        raise InputError('functions must map names to functions, as in {"f": f}.')
     if search == "window" and isinstance(formula, list | tuple) and _is_formula(formula):
         raise InputError('A list of formulas fixes the models, so it needs no search="window".')
     workers = available_cores() if workers is None else whole_number("workers", workers, 1)

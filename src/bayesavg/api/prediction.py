@@ -87,7 +87,7 @@ def _observation_weights(
 ) -> ColumnSpec | None:
     """A new observation's spread depends on its weight, and no value is a safe guess."""
     given, trained = new.weights, training.weights
-    if isinstance(given, int | float):
+    if isinstance(given, int | float | np.number):
         return np.full(len(frame), float(given))
     if given is not None or trained is None:
         return given
@@ -97,7 +97,7 @@ def _observation_weights(
         return trained
     raise InputError(
         "The fit was weighted, so the spread of a new observation depends on its weight. Pass "
-        "weights= (a number, a column or an array), on the scale of the fit's weights."
+        "weights= or --predict-weights (a number, a column or an array), on the scale of the fit's weights."
     )
 
 

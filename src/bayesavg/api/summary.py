@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesavg.api import tables
-from bayesavg.core.errors import Notice
+from bayesavg.core.errors import Notice, quoted
 from bayesavg.priors.coefficients import G
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.estimates import mean_errors
@@ -28,6 +28,12 @@ def summarise(
     notices: Sequence[Notice],
 ) -> Document:
     terms, hidden = _terms(analysis)
+    error = coefficients.attrs.get("interval_error")
+    sampled = (
+        f" Intervals come from a sample of models, with errors up to {error:.1g} sd."
+        if error
+        else ""
+    )
     if analysis.posterior.errors and not conditional:
         coefficients = coefficients.assign(**{"error of mean": mean_errors(analysis)})
     most = f" (the {len(terms):,} most probable of {len(terms) + hidden:,})" if hidden else ""
@@ -52,7 +58,7 @@ def summarise(
         Table(
             f"Coefficients{interval}",
             coefficients.drop(columns="inclusion").map(significant),
-            f"Averaged over {over}.",
+            f"Averaged over {over}.{sampled}",
         ),
         Table(
             "Most probable models",
@@ -71,7 +77,9 @@ def _facts(analysis: Analysis) -> dict[str, str]:
     shows_g = g is not None and not isinstance(analysis.prior, G)
     rules = [str(analysis.model_prior)]
     if space.parents:
-        rules.append(f"heredity ({'conditional' if space.conditional else 'renormalised'})")
+        rules.append(
+            f"{analysis.blocks.heredity} heredity ({'conditional' if space.conditional else 'renormalised'})"
+        )
     if space.max_size < len(space):
         rules.append(f"at most {space.max_size - len(space) + len(analysis.blocks.free)} terms")
     if space.rivals:
@@ -83,9 +91,17 @@ def _facts(analysis: Analysis) -> dict[str, str]:
         "Rows": f"{analysis.family.dimensions.rows:,}{weighted}",
         **_search(analysis),
         "Coefficient prior": f"{analysis.prior}, g = {g:.6g}" if shows_g else str(analysis.prior),
+        **_forced(analysis),
         "Model prior": ", ".join(rules),
         "Mean model size": f"{after:.2f} terms (prior {before:.2f})",
     }
+
+
+def _forced(analysis: Analysis) -> dict[str, str]:
+    blocks, terms = analysis.blocks, analysis.design.encoder.terms
+    under = "a flat prior" if (blocks.of_term < 0).any() else "the coefficient prior"
+    names = quoted(terms[term].label for term in sorted(blocks.forced))
+    return {"Always in": f"{names}, under {under}"} if blocks.forced else {}
 
 
 def _search(analysis: Analysis) -> dict[str, str]:

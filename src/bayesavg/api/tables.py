@@ -13,6 +13,7 @@ from bayesavg.regression import hypotheses, spread
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.credible_sets import credible_sets
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS
+from bayesavg.regression.space import ModelSpace
 
 
 @dataclass(frozen=True)
@@ -161,18 +162,20 @@ def sets(analysis: Analysis, level: float, least_correlation: float) -> pd.DataF
 
 def inclusion_bayes_factors(analysis: Analysis, matched: bool) -> pd.DataFrame:
     everything = [[analysis.space]] * len(analysis.space)
-    odds = np.full((len(analysis.space) + 1, 2), math.nan)
+    odds = np.full((len(analysis.space) + 1, 3), math.nan)
     for block, spaces in enumerate(hypotheses.matched_spaces(analysis) if matched else everything):
-        odds[block, 0] = hypotheses.log_inclusion_odds(analysis.weigh_prior, spaces, block)
+        odds[block, 0] = hypotheses.log_inclusion_odds(analysis.weigh_prior, spaces, block, matched)
         if math.isfinite(odds[block, 0]):
-            odds[block, 1] = hypotheses.log_inclusion_odds(analysis.weigh, spaces, block)
-    prior, posterior = odds[analysis.blocks.of_term].T
+            odds[block, 1] = hypotheses.log_inclusion_odds(analysis.weigh, spaces, block, matched)
+            odds[block, 2] = _error(analysis, odds[block, 1], spaces, block)
+    prior, posterior, error = odds[analysis.blocks.of_term].T
     is_open = np.isfinite(prior) & ~np.isnan(posterior)
     prior, posterior = prior[is_open], posterior[is_open]
     bounded = _bounded(analysis, posterior)
     columns = {
         "prior": _probability(prior),
         "posterior": _probability(posterior),
+        "error": error[is_open],
         "bayes_factor": _exp(bounded - prior),
         "log_bayes_factor": bounded - prior,
         "evidence": [
@@ -211,12 +214,24 @@ def hypothesis(analysis: Analysis, names: Sequence[str], quantifier: str) -> Hyp
     after, before = _probability(np.array([posterior, prior])).tolist()
     log_factor = float(_bounded(analysis, np.array(posterior))) - prior
     odds, factor = _exp(np.array([prior, log_factor])).tolist()
-    error = 0.0
-    if errors := analysis.posterior.errors:
-        rough = math.sqrt(after * (1 - after) * float(analysis.sample.variance.sum()))
-        error = float(errors.inclusion[free[0]]) if len(free) == 1 else rough
+    error = _error(analysis, posterior, [space], free[0] if len(free) == 1 else None)
     label = _label(analysis, log_factor, posterior)
     return Hypothesis(statement, after, before, odds, factor, log_factor, label, error)
+
+
+def _error(
+    analysis: Analysis, log_odds: float, spaces: Sequence[ModelSpace], block: int | None
+) -> float:
+    """The Monte Carlo error of a probability within `spaces`: of `block`, or of some other event."""
+    if not (errors := analysis.posterior.errors):
+        return 0.0
+    if block is not None and spaces[0] is analysis.space:
+        return float(errors.inclusion[block])
+    sample = analysis.sample
+    inside = np.any([space.has_the_shape(sample.models) for space in spaces], axis=0)
+    per_draw = sample.variance[inside].sum() / max(sample.weight[inside].sum() ** 2, 1e-300)
+    spread_ = float(_probability(np.array([log_odds, -log_odds])).prod()) if inside.any() else 0.0
+    return min(math.sqrt(max(spread_, per_draw) * per_draw), 0.5)
 
 
 def _bounded(analysis: Analysis, log_odds: Floats) -> Floats:

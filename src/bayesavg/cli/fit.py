@@ -48,7 +48,7 @@ def fit(
     settings["always"] = [term for text in model.always for term in split_terms(text, frame)]
     for name in ("together", "exclusive"):
         settings[name] = [split_terms(text, frame) for text in settings[name]]
-    fitted = fitting.fit(formulas, frame, **settings)
+    fitted = requests.narrow(fitting.fit(formulas, frame, **settings))
     for notice in fitted.notices:
         print(f"{'Warning' if notice.doubtful else 'Note'}: {notice}", file=sys.stderr)
-    print((as_json if results.json else as_text)(fitted, requests))
+    print(as_json(fitted, requests, settings) if results.json else as_text(fitted, requests))

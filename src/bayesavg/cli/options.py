@@ -74,6 +74,12 @@ class ResultOptions:
     """Describe each coefficient over only the models that contain it."""
     models: int = 5
     """How many of the best models to list."""
+    given: list[str] = field(default_factory=list)
+    """Describe only the models with these terms."""
+    without: list[str] = field(default_factory=list)
+    """Describe only the models without these terms."""
+    single: str | None = None
+    """Describe one model, chosen by probability, median or prediction."""
     show: list[str] = field(default_factory=list)
     """More results, separated by commas: bayes-factors, matched, joint, sizes, covariance, signs,
     best, sets, diagnostics."""
@@ -85,6 +91,8 @@ class ResultOptions:
     """A weighted sum of coefficients, such as a=1,b=-1."""
     predict: str | None = None
     """A file of rows to predict. If it holds the response, their log densities are added."""
+    predict_weights: str | None = None
+    """The new rows' weights after a weighted fit: a number, a column or an expression."""
     of: str = "mean"
     """What to predict: the mean, or an observation."""
     draws: int | None = None

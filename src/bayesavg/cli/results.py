@@ -2,6 +2,8 @@
 
 import json
 import math
+import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
@@ -19,13 +21,21 @@ from bayesavg.regression.formula import column_names
 from bayesavg.report.document import Notes, Table
 from bayesavg.report.numbers import significant
 
+_WAYS = ("probability", "median", "prediction")
+
 
 def _best(fit: Fit) -> pd.DataFrame:
-    ways = pd.Index(["probability", "median", "prediction"], name="chosen by")
-    singles = [fit.best_model(way) for way in ways]
-    notes = ["".join(n for n in single.notices if n.kind == "local-search") for single in singles]
-    table = pd.DataFrame({"terms": [single.terms for single in singles]}, ways)
-    return table.assign(note=notes) if any(notes) else table
+    rows: dict[str, tuple[object, str]] = {}
+    for way in _WAYS:
+        try:
+            single = fit.best_model(way)
+            rows[way] = single.terms, "".join(n for n in single.notices if n.kind == "local-search")
+        except InputError:
+            rows[way] = None, "These terms do not make an allowed model."
+    table = pd.DataFrame.from_dict(rows, "index", columns=["terms", "note"]).rename_axis(
+        "chosen by"
+    )
+    return table if table["note"].any() else table[["terms"]]
 
 
 _EXTRAS: dict[str, tuple[str, Callable[[Fit], pd.DataFrame]]] = {
@@ -64,7 +74,18 @@ class Requests:
             for name in ("any_of", "all_of")
             for text in getattr(options, name)
         ]
+        one_of("way to choose a model", options.single or "median", _WAYS)
+        self.given = [
+            [t for text in each for t in split_terms(text, frame)]
+            for each in (options.given, options.without)
+        ]
         self.combinations = {text: _weights(text) for text in options.combination}
+
+    def narrow(self, fit: Fit) -> Fit:
+        """The part of the fit that the results should describe."""
+        if any(self.given):
+            fit = fit.given(*self.given)
+        return fit if self.options.single is None else fit.best_model(self.options.single)
 
     def results(self, fit: Fit) -> Iterator[Result]:
         level = self.level or 0.95
@@ -82,9 +103,13 @@ class Requests:
                 "combinations", f"Combinations ({level * 100:g}% intervals)", pd.DataFrame(rows).T
             )
         if self.new is not None:
-            table = fit.predict(self.new, self.options.of, level=level)
+            weights = self.options.predict_weights
+            table = fit.predict(self.new, self.options.of, level=level, weights=weights)
             if column_names(fit.formula.split("~")[0] + "~ 1") <= set(self.new.columns):
-                table["log_density"] = fit.log_density(self.new)
+                try:
+                    table["log_density"] = fit.log_density(self.new, weights)
+                except InputError as error:
+                    print(f"Note: no log densities. {error}", file=sys.stderr)
             title = f"Predictions of the {self.options.of} ({level * 100:g}% intervals)"
             yield Result("predictions", title, _numbered(table, "row"))
         if self.options.draws:
@@ -108,8 +133,9 @@ def as_text(fit: Fit, requests: Requests) -> str:
     return str(replace(summary, sections=sections))
 
 
-def as_json(fit: Fit, requests: Requests) -> str:
+def as_json(fit: Fit, requests: Requests, settings: dict[str, Any]) -> str:
     options = requests.options
+    coefficients = fit.coefficients(requests.level, options.conditional)
     document = {
         "version": __version__,
         "formula": fit.formula,
@@ -118,9 +144,13 @@ def as_json(fit: Fit, requests: Requests) -> str:
         "prior": str(fit.prior),
         "g": fit.g,
         "model_prior": str(fit.model_prior),
+        "settings": settings,
+        "log_bayes_factor": fit.log_bayes_factor,
+        "prior_inclusion": fit.prior_inclusion.to_dict(),
         "inclusion": fit.inclusion.to_dict(),
         "inclusion_error": fit.inclusion_error.to_dict(),
-        "coefficients": fit.coefficients(requests.level, options.conditional).to_dict("index"),
+        "coefficients": coefficients.to_dict("index"),
+        **coefficients.attrs,
         "coefficient_error": fit.coefficient_error.to_dict(),
         "search": asdict(fit.search),
         "models": fit.models(options.models).to_dict("records"),
@@ -128,6 +158,7 @@ def as_json(fit: Fit, requests: Requests) -> str:
     }
     for key, _, table in requests.results(fit):
         is_list = key in ("predictions", "draws")
+        document |= {f"{key}_{name}": value for name, value in table.attrs.items()}
         document[key] = table.to_dict("records") if is_list else table.to_dict("index")
     return json.dumps(_finite(document), indent=2, allow_nan=False)
 
@@ -135,9 +166,12 @@ def as_json(fit: Fit, requests: Requests) -> str:
 def _weights(text: str) -> dict[str, float]:
     try:
         pairs = [part.rsplit("=", 1) for part in split_list(text)]
-        return {name.strip().strip("`"): float(weight) for name, weight in pairs}
+        weights: dict[str, float] = defaultdict(float)
+        for name, weight in pairs:
+            weights[name.strip().strip("`")] += float(weight)
     except ValueError:
         raise InputError(f"Cannot read the combination {text!r}. Write it as a=1,b=-1.") from None
+    return weights
 
 
 def _numbered(table: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -47,6 +47,6 @@ def solve_quantiles(
         stalling = iteration > _TRUST_NEWTON_FOR and iteration % 2 and ~close
         bisect = bracketed & ((newton < below) | (newton > above) | (stalling == 1))
         x[rows] = np.where(solved[rows], here, np.where(bisect, middle, newton))
-        exhausted = bracketed & ((middle <= below) | (middle >= above))
+        exhausted = (newton == here) | bracketed & ((middle <= below) | (middle >= above))
         solved[rows] |= close | exhausted | ~np.isfinite(x[rows])
     return x

@@ -37,7 +37,7 @@ def constants(df: float) -> Floats:
 @inlined
 def _log_shape(table: Floats, t: Lanes) -> Lanes:
     df = table[_DF]
-    return -0.5 * (df + 1) * lane_math.log(1.0 + t * t * (1 / df))
+    return -0.5 * (df + 1) * lane_math.log(1.0 + lanes.minimum(t * t, 1e300) * (1 / df))
 
 
 @inlined

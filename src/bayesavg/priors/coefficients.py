@@ -153,21 +153,8 @@ class Robust(MixtureOverG):
         return Density(lambda g: math.log(c / 4) / 2 - 1.5 * np.log1p(g), lower=c - 1)
 
 
-class _KnownUpToAConstant(MixtureOverG):
-    @abstractmethod
-    def _shape(self) -> Density: ...
-
-    @functools.cached_property
-    def _log_area(self) -> float:
-        return log_normaliser(self._shape())
-
-    def density(self, data: Dimensions, k: int) -> Density:
-        shape = self._shape()
-        return shape._replace(log=lambda g: shape.log(g) - self._log_area)
-
-
 @dataclass(frozen=True)
-class CCH(_KnownUpToAConstant):
+class CCH(MixtureOverG):
     """u = 1/(1 + g) has density proportional to u^(a/2 - 1) (1 - u)^(b/2 - 1) exp(-s u / 2).
 
     The compound confluent hypergeometric prior of Li and Clyde (2018).
@@ -181,17 +168,22 @@ class CCH(_KnownUpToAConstant):
     def __post_init__(self) -> None:
         number_between("The parameter a of cch", self.a, 0)
         number_between("The parameter b of cch", self.b, 0)
-        number_between("The parameter s of cch", self.s, -math.inf)
+        number_between("The parameter s of cch", self.s, -1000, 1000)
 
-    def _shape(self) -> Density:
-        a, b, s = self.a, self.b, self.s
+    def density(self, data: Dimensions, k: int) -> Density:
+        from scipy.special import betaln, hyp1f1
+
+        a, b, s = self.a / 2, self.b / 2, self.s / 2
+        # Kummer's transformation keeps the series' terms positive.
+        series = math.log(hyp1f1(b, a + b, s)) - s if s > 0 else math.log(hyp1f1(a, a + b, -s))
+        log_area = betaln(a, b) + series
         return Density(
-            lambda g: -(a / 2 + 1) * np.log1p(g) - (b / 2 - 1) * np.log1p(1 / g) - s / (2 + 2 * g)
+            lambda g: -(a + 1) * np.log1p(g) - (b - 1) * np.log1p(1 / g) - s / (1 + g) - log_area
         )
 
 
 @dataclass(frozen=True)
-class DensityOnG(_KnownUpToAConstant):
+class DensityOnG(MixtureOverG):
     """Your own prior on g, smooth between `lower` and `upper`. It need not be normalised.
 
     `log_density` takes an array of g and returns an array.
@@ -221,11 +213,22 @@ class DensityOnG(_KnownUpToAConstant):
     @classmethod
     def from_distribution(cls, distribution: Any) -> "DensityOnG":
         """From a frozen `scipy.stats` distribution."""
-        lower, upper = distribution.support()
+        try:
+            lower, upper = distribution.support()
+        except TypeError:
+            raise InputError(
+                "Give the distribution its parameters, as in stats.lognorm(1)."
+            ) from None
         return cls(distribution.logpdf, float(lower), float(upper))
 
-    def _shape(self) -> Density:
-        return Density(self.log_density, self.lower, self.upper, analytic=False)
+    @functools.cached_property
+    def _log_area(self) -> float:
+        return log_normaliser(Density(self.log_density, self.lower, self.upper, analytic=False))
+
+    def density(self, data: Dimensions, k: int) -> Density:
+        return Density(
+            lambda g: self.log_density(g) - self._log_area, self.lower, self.upper, analytic=False
+        )
 
     def __str__(self) -> str:
         return "your own density on g"

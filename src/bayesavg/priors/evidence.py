@@ -27,7 +27,7 @@ from bayesavg.priors.coefficients import (
     FixedG,
     MixtureOverG,
 )
-from bayesavg.priors.quadrature import gauss_rule, grid_for
+from bayesavg.priors.quadrature import gauss_rule, grid_for, integrate
 from bayesavg.priors.slabs import SSVS, NormalGamma, Slab, UniformSlab
 
 _TOLERANCE = 2e-9
@@ -133,7 +133,7 @@ def tabulate_evidence(
         scale = plain.stretch[k]
         largest = 1.001 * (1 + scale * (1 / least_unexplained - 1))
         if isinstance(prior, MixtureOverG):
-            moments = grid_for(prior.density(data, k), k, spare, 2 * largest / scale).moments
+            moments = functools.partial(integrate, prior.density(data, k), k, spare)
         else:
             moments = functools.partial(_best_g_moments, k, spare)
         return piecewise.tabulate(lambda t: moments((t - 1) / scale), largest, _TOLERANCE)
@@ -199,7 +199,9 @@ def posterior_nodes(
     """Nodes in r, and their weights, that stand for each model's posterior of g under a mixture."""
     assert isinstance(prior, MixtureOverG)
     odds = (1 - unexplained) / unexplained
-    grid = grid_for(prior.density(data, k), k, data.rows - data.flat_columns, float(odds.max()))
+    grid = grid_for(
+        prior.density(data, k), k, data.rows - data.flat_columns, odds.min(), odds.max()
+    )
     # Spreads go as sqrt(s) and sqrt(1 - s R^2), for s = 1 - r. Both are smooth in atanh(R sqrt(s)),
     # so the rule is built in that variable, measured from s = 1 where its digits are.
     root = np.sqrt(np.maximum(1 - unexplained, 1e-12))[:, None]

@@ -62,10 +62,10 @@ class Grid(NamedTuple):
         return np.vstack([np.column_stack([log, weights @ powers]) for log, weights in parts])
 
 
-def grid_for(density: Density, k: int, df: int, largest_odds: float) -> Grid:
-    """A grid that integrates every model of k columns, up to `largest_odds`, to about 1e-10."""
+def grid_for(density: Density, k: int, df: int, least_odds: float, largest_odds: float) -> Grid:
+    """A grid that integrates every model of k columns, within these odds, to about 1e-10."""
     # The posterior of g moves up with the odds, so the two extremes bound its support.
-    scan = _grid(density, k, df, _SCAN).log_integrand(np.array([0.0, largest_odds]))
+    scan = _grid(density, k, df, _SCAN).log_integrand(np.array([least_odds, largest_odds]))
     if not np.all(np.isfinite(scan.max(axis=1))):
         raise InputError(
             "The prior on g gave no finite log density. Return the log of the density, for an "
@@ -78,8 +78,8 @@ def grid_for(density: Density, k: int, df: int, largest_odds: float) -> Grid:
             "Give it lighter tails, or bounds."
         )
     start, stop = _SCAN[matters[0] - 1], _SCAN[matters[-1] + 1]
-    spread = math.log1p(df * largest_odds)
-    probes = np.expm1(np.linspace(0, spread, 8 + int(spread))) / df
+    low, high = math.log1p(df * least_odds), math.log1p(df * largest_odds)
+    probes = np.expm1(np.linspace(low, high, 8 + int(high - low))) / df
     tolerance = 1e-5 if density.analytic else 1e-9
     intervals = 2 * max(16, round((stop - start) * max(2, math.sqrt(k))))
     while True:
@@ -97,8 +97,14 @@ def grid_for(density: Density, k: int, df: int, largest_odds: float) -> Grid:
         intervals *= 2
 
 
+def integrate(density: Density, k: int, df: int, odds: Floats) -> Floats:
+    """`Grid.moments` for rising `odds`. Each run of them that is close gets a short grid."""
+    runs = np.split(odds, np.flatnonzero(np.diff(np.log1p(df * odds) // 12)) + 1)
+    return np.vstack([grid_for(density, k, df, run[0], run[-1]).moments(run) for run in runs])
+
+
 def log_normaliser(density: Density) -> float:
-    return float(grid_for(density, 0, 1, 0.0).moments(np.zeros(1))[0, 0])
+    return float(grid_for(density, 0, 1, 0.0, 0.0).moments(np.zeros(1))[0, 0])
 
 
 def _grid(density: Density, k: int, df: int, line: Floats) -> Grid:

@@ -3,11 +3,10 @@
 import functools
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from bayesavg.core.errors import InputError
-from bayesavg.priors.coefficients import CoefficientPrior, FixedG
+from bayesavg.priors.coefficients import CoefficientPrior, Criterion, FixedG
 from bayesavg.priors.models import ModelPrior
+from bayesavg.priors.slabs import UniformSlab
 from bayesavg.regression.families.gaussian import Gaussian
 from bayesavg.regression.formula import Design
 from bayesavg.regression.mixture import Mixture
@@ -66,6 +65,18 @@ class Analysis:
         return dispatch.ranked_sample(self.problem, self.posterior, count)
 
     @functools.cached_property
+    def has_finite_variance(self) -> bool:
+        """False if some model's t posterior has 2 degrees of freedom or fewer."""
+        space, data = self.space, self.family.dimensions
+        most = data.rows - data.flat_columns - 3
+        if not isinstance(self.prior, Criterion | UniformSlab) or space.most_columns <= most:
+            return True
+        if self.posterior.errors:
+            return bool(space.columns_in(self.sample.models).max() <= most)
+        smaller = self.within(replace(space, max_columns=most))
+        return smaller.has_models and smaller.posterior.count == self.posterior.count
+
+    @functools.cached_property
     def mixture(self) -> Mixture:
         return Mixture(self.problem, self.sample)
 
@@ -94,9 +105,9 @@ class Analysis:
     def weigh_prior(self, space: ModelSpace) -> Mass | None:
         if space is self.space:
             return self.prior_shares
-        return self.prior_mass.within(
-            np.flatnonzero(space.required), np.flatnonzero(space.forbidden)
-        )
+        if self.before_window is not None:
+            space = replace(space, listed=None)
+        return self.prior_mass.within(space)
 
     def within(self, space: ModelSpace) -> "Analysis":
         whole = self.before_window

@@ -12,8 +12,8 @@ from bayesavg.regression.space import ModelSpace
 COUNTLESS = 1e30
 _MOST_STATES = 2048
 
-State = tuple[int, int]
-"""The blocks that later rules name, as bits, and the model's size."""
+State = tuple[int, int, int]
+"""The blocks that later rules name, as bits, the model's size and, if that matters, its columns."""
 
 
 class Census(NamedTuple):
@@ -29,29 +29,37 @@ class Census(NamedTuple):
 def take_census(space: ModelSpace) -> Census:
     """Dynamic programming over blocks, merging choices that the later rules cannot tell apart."""
     if space.listed is not None:
-        return Census(float(len(space.listed.models)), [], [])
+        return Census(float(max(len(space.listed.models), 1)), [], [])
     forgotten: dict[int, int] = defaultdict(int)
     for named, last in space.last_mention.items():
         forgotten[last] |= 1 << named
-    largest = min(space.max_size, space.max_columns)
-    states: dict[State, float] = {(0, 0): 1.0}
+    largest, most = min(space.max_size, space.max_columns), space.max_columns
+    widths = (space.widths * (space.most_columns > most)).tolist()
+    states: dict[State, float] = {(0, 0, 0): 1.0}
     partial, growing = [], []
     pins = zip(space.required.tolist(), space.forbidden.tolist(), strict=True)
     for block, (required, forbidden) in enumerate(pins):
         partial.append(sum(states.values()))
-        growing.append(sum(count for (_, size), count in states.items() if size < largest))
+        growing.append(
+            sum(count for (_, size, k), count in states.items() if size < largest and k < most)
+        )
         if partial[-1] >= COUNTLESS:
             return Census(COUNTLESS, partial, growing)
         parents = [_bits(each) for each in space.parents.get(block, ())]
         rivals, kept = _bits(space.rivals.get(block, ())), ~forgotten[block]
         own = 1 << block if block in space.last_mention else 0
         following: dict[State, float] = defaultdict(float)
-        for (present, size), count in states.items():
+        for (present, size, k), count in states.items():
             if not required:
-                following[present & kept, size] += count
-            has_room = not forbidden and size < largest and not present & rivals
+                following[present & kept, size, k] += count
+            has_room = (
+                not forbidden
+                and size < largest
+                and k + widths[block] <= most
+                and not present & rivals
+            )
             if has_room and all(present & each for each in parents):
-                following[present & kept | own, size + 1] += count
+                following[present & kept | own, size + 1, k + widths[block]] += count
         states = _thin(following) if len(following) > _MOST_STATES else following
     return Census(min(max(sum(states.values()), 1.0), COUNTLESS), partial, growing)
 

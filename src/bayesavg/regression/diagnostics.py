@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayesavg.core.errors import Notice, quoted
-from bayesavg.priors.coefficients import Criterion, FixedG, GlobalEmpiricalBayes
+from bayesavg.priors.coefficients import FixedG, GlobalEmpiricalBayes
 from bayesavg.priors.slabs import UniformSlab
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.structure import sub_terms
@@ -20,7 +20,7 @@ def diagnose(analysis: Analysis, heredity: str | None) -> Iterator[Notice]:
     yield from _narrow_slab(analysis)
     yield from _exact_fit(analysis)
     yield from _baselines(analysis, heredity)
-    if not has_finite_variance(analysis):
+    if not analysis.has_finite_variance:
         yield Notice(
             f"Under {analysis.prior}, the largest models leave fewer than 3 residual degrees of "
             "freedom. They are overrated, and make the standard deviations infinite. Set max_size, "
@@ -28,24 +28,15 @@ def diagnose(analysis: Analysis, heredity: str | None) -> Iterator[Notice]:
             "few-rows",
             doubtful=True,
         )
-    if isinstance(analysis.prior, GlobalEmpiricalBayes) and analysis.shared_g == 0:
+    if isinstance(analysis.prior, GlobalEmpiricalBayes) and analysis.shared_g == 0 < len(
+        analysis.space
+    ):
         yield Notice(
             "Empirical Bayes found no signal and chose g = 0. Every coefficient is then zero, and "
             "the inclusion probabilities are those of the prior.",
             "no-signal",
             doubtful=True,
         )
-
-
-def has_finite_variance(analysis: Analysis) -> bool:
-    if not isinstance(analysis.prior, Criterion | UniformSlab):
-        return True
-    space, data = analysis.space, analysis.family.dimensions
-    if analysis.posterior.errors:
-        largest = int(space.columns_in(analysis.sample.models).max())
-    else:
-        largest = max(space.column_counts())
-    return data.rows - data.flat_columns - largest > 2
 
 
 def _aliasing(analysis: Analysis) -> Iterator[Notice]:

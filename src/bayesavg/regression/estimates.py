@@ -10,7 +10,6 @@ from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.batches import standard_error
 from bayesavg.core.errors import ReliabilityWarning
 from bayesavg.regression.analysis import Analysis
-from bayesavg.regression.diagnostics import has_finite_variance
 from bayesavg.regression.families.least_squares import Linear
 from bayesavg.regression.hypotheses import RELIABLE_SHARE
 
@@ -84,7 +83,7 @@ def mean_errors(analysis: Analysis) -> Floats:
 def covariance(analysis: Analysis, functions: Linear) -> Floats:
     working = analysis.spread.between(functions.slopes, functions.slopes)
     working += analysis.spread.noise * functions.flat @ functions.flat.T
-    if not has_finite_variance(analysis):
+    if not analysis.has_finite_variance:
         working[working != 0] *= math.inf
     return np.asarray(functions.scale[:, None] * (working + working.T) / 2 * functions.scale)
 
@@ -179,7 +178,7 @@ def _normal_shape(mean: Floats, sd: Floats, mass: Floats, request: Request) -> C
 
 
 def _sd(analysis: Analysis, sd: Floats, varies: Bools) -> Floats:
-    return sd if has_finite_variance(analysis) else np.where(varies, math.inf, 0.0)
+    return sd if analysis.has_finite_variance else np.where(varies, math.inf, 0.0)
 
 
 def _block_of_coefficients(analysis: Analysis) -> Ints:

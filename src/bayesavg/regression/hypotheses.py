@@ -6,13 +6,14 @@ Odds are summed on both sides, never found as 1 - p where that would lose their 
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bayesavg.core.weights import log_sum
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.posterior import Mass
-from bayesavg.regression.space import ModelSpace
+from bayesavg.regression.space import Listed, ModelSpace
 from bayesavg.regression.structure import sub_terms
 
 Weigh = Callable[[ModelSpace], Mass | None]
@@ -45,22 +46,45 @@ def log_odds_of_all(weigh: Weigh, space: ModelSpace, blocks: Sequence[int], are_
     return inside - log_sum(np.array([_log_mass(weigh(each)) for each in first_exceptions]))
 
 
-def log_inclusion_odds(weigh: Weigh, spaces: Sequence[ModelSpace], block: int) -> float:
+def log_inclusion_odds(
+    weigh: Weigh, spaces: Sequence[ModelSpace], block: int, matched: bool = False
+) -> float:
     """The log odds that `block` is in, over disjoint `spaces`. NaN if they hold no model."""
     ins: list[float] = []
     outs: list[float] = []
     for space in spaces:
-        if (mass := weigh(space)) is None:
-            continue
-        for logs, share, pins in (
-            (ins, mass.inclusion[block], ([block], [])),
-            (outs, mass.exclusion[block], ([], [block])),
-        ):
-            if share > RELIABLE_SHARE:
-                logs.append(mass.log_mass + math.log(share))
+        smaller = _with_room_for(space, block) if matched else space
+        mass = weigh(space)
+        for logs, part, is_in in ((ins, space, True), (outs, smaller, False)):
+            if (own := mass if part is space else weigh(part)) is None:
+                continue
+            if (share := (own.inclusion if is_in else own.exclusion)[block]) > RELIABLE_SHARE:
+                logs.append(own.log_mass + math.log(share))
             else:
-                logs.append(_log_mass(weigh(space.restrict(*pins))))
+                pinned = (
+                    part.restrict(required=[block]) if is_in else part.restrict(forbidden=[block])
+                )
+                logs.append(_log_mass(weigh(pinned)))
     return log_sum(np.array(ins)) - log_sum(np.array(outs))
+
+
+def _with_room_for(space: ModelSpace, block: int) -> ModelSpace:
+    """The models that the size limits would still allow with `block` added."""
+    if space.max_size == len(space) and space.most_columns <= space.max_columns:
+        return space
+    columns = max(space.max_columns - int(space.widths[block]), 0)
+    return replace(space, max_size=max(space.max_size - 1, 0), max_columns=columns)
+
+
+def _listed_pairs(space: ModelSpace, block: int) -> ModelSpace:
+    """The listed models whose partner, with `block` flipped, is listed too."""
+    assert space.listed is not None
+    models = [frozenset(model) - {-1} for model in space.listed.models.tolist()]
+    known = set(models)
+    paired = np.array([model ^ {block} in known for model in models])
+    return replace(
+        space, listed=Listed(space.listed.models[paired], space.listed.log_prior[paired])
+    )
 
 
 def matched_spaces(analysis: Analysis) -> Iterator[list[ModelSpace]]:
@@ -69,6 +93,9 @@ def matched_spaces(analysis: Analysis) -> Iterator[list[ModelSpace]]:
     They hold its parents, none of its rivals, and no interaction that contains it.
     """
     space, of_term = analysis.space, analysis.blocks.of_term
+    if space.listed is not None and analysis.before_window is None:
+        yield from ([_listed_pairs(space, block)] for block in range(len(space)))
+        return
     absent: list[set[int]] = [set() for _ in range(len(space))]
     for term, below in sub_terms(analysis.design.encoder.terms).items():
         for block in {int(of_term[each]) for each in below} - {-1, int(of_term[term])}:

@@ -10,7 +10,7 @@ from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.lanes import WIDTH
 from bayesavg.core.quantiles import solve_quantiles
 from bayesavg.core.tasks import Report
-from bayesavg.core.weights import add_up
+from bayesavg.core.weights import add_up, thin
 from bayesavg.priors.coefficients import MixtureOverG
 from bayesavg.priors.evidence import posterior_nodes
 from bayesavg.regression import mixture_kernel as kernel
@@ -19,7 +19,9 @@ from bayesavg.regression.mixture_kernel import Components
 from bayesavg.regression.posterior import Sample
 from bayesavg.regression.search.problem import Problem
 
-_NEGLIGIBLE = 1e-13
+_NEGLIGIBLE = 1e-20
+_MOST_CELLS = 2**24
+"""Each model keeps a matrix. Beyond this much memory, the lighter ones are thinned."""
 _RANKS, _NODES = (64, 512, 4096, 16384), (24, 12, 7, 5, 3)
 """Nodes for g, by a model's rank. Those drawn at random get two: their sampling error is larger."""
 _EVALUATIONS_PER_TASK = 2**24
@@ -38,39 +40,47 @@ class Mixture:
     """
 
     def __init__(self, problem: Problem, sample: Sample) -> None:
-        family, space, prior, self._runner = (
-            problem.family,
-            problem.space,
-            problem.scorer.prior,
-            problem.runner,
-        )
+        self._problem, self._runner = problem, problem.runner
         count = np.count_nonzero(np.cumsum(sample.weight[::-1]) > _NEGLIGIBLE)
-        total = sample.weight[:count].sum()
-        weight, variance = sample.weight / total, sample.variance / total**2
-        self._variance = variance[:count].sum()
-        self._parts: list[Components] = []
-        for rows, columns in space.by_column_count(sample.models[:count]):
-            k, all_fits = columns.shape[1], family.fit(columns)
-            evidence, is_exact = problem.evidence(k), sample.variance[rows] == 0
-            sizes = np.where(
-                is_exact | (rows < _RANKS[0]), np.take(_NODES, np.digitize(rows, _RANKS)), 2
+        cells = (problem.space.columns_in(sample.models[:count]) ** 2).mean() + 1
+        rows, weight = thin(
+            sample.weight[:count], int(_MOST_CELLS / cells), problem.random(0, 1).random()
+        )
+        growth = weight / sample.weight[rows]
+        variance = sample.variance[rows] * growth + weight**2 * (1 - 1 / growth)
+        self._weight, self._variances = weight / weight.sum(), variance / weight.sum() ** 2
+        self._variance = self._variances.sum()
+        groups = problem.space.by_column_count(sample.models[rows])
+        fitted = self._runner.map(self._components, groups, "Fitting the kept models", len(rows))
+        self._parts = [part for parts in fitted for part in parts]
+
+    def _components(self, group: tuple[Ints, Ints], report: Report) -> list[Components]:
+        (rows, columns), family, prior = group, self._problem.family, self._problem.scorer.prior
+        k, all_fits, parts = columns.shape[1], family.fit(columns, report), []
+        evidence, by_rank = self._problem.evidence(k), np.take(_NODES, np.digitize(rows, _RANKS))
+        sizes = np.where((self._variances[rows] == 0) | (rows < _RANKS[0]), by_rank, 2)
+        sizes = sizes if isinstance(prior, MixtureOverG) and k else np.ones_like(sizes)
+        for size in np.unique(sizes).tolist():
+            at, fits = rows[sizes == size], all_fits.take(sizes == size)
+            u = fits.unexplained
+            if size > 1:
+                r, shares = posterior_nodes(prior, family.dimensions, k, u, size)
+            else:
+                r, shares = evidence.score(k, u)[1].clip(0, 1)[:, None], np.ones((len(u), 1))
+                r[r > 1 - 1e-12] = 1.0  # Empirical Bayes chose g = 0.
+            squared_scale = (u[:, None] + r * (1 - u[:, None])) / evidence.df[k]
+            nodes = np.stack([shares, 1 - r, squared_scale], axis=-1)
+            arrays = (
+                fits.columns,
+                fits.inverse,
+                fits.effects,
+                self._weight[at],
+                self._variances[at],
+                nodes,
             )
-            sizes = sizes if isinstance(prior, MixtureOverG) and k else np.ones_like(sizes)
-            for size in np.unique(sizes).tolist():
-                at, fits = rows[sizes == size], all_fits.take(sizes == size)
-                u = fits.unexplained
-                if size > 1:
-                    r, shares = posterior_nodes(prior, family.dimensions, k, u, size)
-                else:
-                    r, shares = evidence.score(k, u)[1].clip(0, 1)[:, None], np.ones((len(u), 1))
-                    r[r > 1 - 1e-12] = 1.0  # Empirical Bayes chose g = 0.
-                squared_scale = (u[:, None] + r * (1 - u[:, None])) / evidence.df[k]
-                nodes = np.stack([shares, 1 - r, squared_scale], axis=-1)
-                arrays = (fits.columns, fits.inverse, fits.effects, weight[at], variance[at], nodes)
-                constants = student.constants(float(evidence.df[k]))
-                self._parts.append(
-                    Components._make(map(np.ascontiguousarray, (*arrays, constants)))
-                )
+            constants = student.constants(float(evidence.df[k]))
+            parts.append(Components._make(map(np.ascontiguousarray, (*arrays, constants))))
+        return parts
 
     def presence(self, columns: int) -> tuple[Floats, Floats]:
         """The sample's estimate of each candidate column's inclusion, and its standard error."""

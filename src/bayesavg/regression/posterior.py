@@ -74,7 +74,7 @@ class Sample(NamedTuple):
 
     def mass_within(self, space: ModelSpace, log_mass: float) -> Mass | None:
         """An estimate for a restriction of the sampled space, whose total is `log_mass`."""
-        inside = space.respects_pins(self.models) & (self.weight > 0)
+        inside = space.has_the_shape(self.models) & (self.weight > 0)
         if not inside.any():
             return None
         models, weight = self.models[inside], self.weight[inside]

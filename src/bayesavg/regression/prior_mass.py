@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.arrays import Floats
 from bayesavg.core.errors import ReliabilityWarning
 from bayesavg.core.weights import log_sum, normalise
 from bayesavg.regression.census import take_census
@@ -40,13 +40,13 @@ class PriorMass:
     @functools.cached_property
     def whole(self) -> Mass:
         if self.is_exact:
-            mass = self.within(np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64))
+            mass = self.within(self._problem.space)
             assert mass is not None
             return mass
         return self._drawn[0]
 
-    def within(self, required: Ints, forbidden: Ints) -> Mass | None:
-        space = self._problem.space.restrict(required, forbidden)
+    def within(self, space: ModelSpace) -> Mass | None:
+        """`space` is a part of the whole."""
         if self._is_plain:
             return _closed_form(space)
         if self._is_exact:

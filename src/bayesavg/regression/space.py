@@ -91,7 +91,7 @@ class ModelSpace:
     def most_columns(self) -> int:
         """Of any model within the size cap, were there rows enough."""
         if self.listed is not None:
-            return int(self.columns_in(self.listed.models).max())
+            return int(self.columns_in(self.listed.models).max(initial=0))
         return int(np.sort(self.widths)[::-1][: self.max_size].sum())
 
     def column_counts(self) -> set[int]:
@@ -147,14 +147,16 @@ class ModelSpace:
         by_size: Floats = self.log_by_blocked_and_size[blocked, (models >= 0).sum(axis=1)]
         return by_block + by_size
 
-    def respects_pins(self, models: Ints) -> Bools:
-        """Whether each model has every required block, and no forbidden one."""
+    def has_the_shape(self, models: Ints) -> Bools:
+        """Whether each model has every required block and no forbidden one, and is small enough."""
         required = np.append(self.required, False)[models].sum(axis=1) == self.required.sum()
+        required &= ((models >= 0).sum(axis=1) <= self.max_size) & (
+            self.columns_in(models) <= self.max_columns
+        )
         return np.asarray(required & ~np.append(self.forbidden, False)[models].any(axis=1))
 
     def allows(self, models: Ints) -> Bools:
-        allowed = self.respects_pins(models) & ((models >= 0).sum(axis=1) <= self.max_size)
-        allowed &= self.columns_in(models) <= self.max_columns
+        allowed = self.has_the_shape(models)
         if self.parents or self.rivals:
             present = to_dense(models, len(self))
             allowed &= ~(present & ~self.prune(present.copy())).any(axis=1)

@@ -42,6 +42,7 @@ class Blocks(NamedTuple):
     """The terms that are in every model."""
     parents: dict[int, tuple[tuple[int, ...], ...]]
     rivals: dict[int, tuple[int, ...]]
+    heredity: str | None
     notices: tuple[Notice, ...]
 
     @property
@@ -97,6 +98,7 @@ def arrange_blocks(design: Design, constraints: Constraints) -> Blocks:
             for term, sets in needs.items()
         },
         rivals={block: others for block, others in earlier.items() if others},
+        heredity=constraints.heredity,
         notices=tuple(notices),
     )
 

@@ -10,10 +10,8 @@ import numpy as np
 from bayesavg.core.arrays import Floats, Ints, r_factor
 from bayesavg.core.tasks import Report
 from bayesavg.priors.coefficients import Dimensions
+from bayesavg.regression.families.aliasing import ALIASED_BELOW
 from bayesavg.regression.families.least_squares import Fits, Linear
-
-ALIASED_BELOW = 1e-12
-"""A column is aliased when the others leave less than this share of its variance unexplained."""
 
 DENSE_COLUMNS = 2000
 """Up to this many columns, a matrix over all pairs of them is affordable."""
@@ -59,6 +57,8 @@ class Gaussian:
     """A lower bound on 1 - R^2."""
     is_wide: bool
     """Whether there are too many columns to factorise them all."""
+    aliased_columns: Ints
+    """Candidates that the others explain. In wide data, only constants and exact copies."""
     penalty: Penalty | None = None
     spike: Spike | None = None
     unpenalised: "Gaussian | None" = None
@@ -66,17 +66,6 @@ class Gaussian:
     @property
     def aliased_below(self) -> float:
         return ALIASED_BELOW * (min(self.penalty.precision, 1.0) if self.penalty else 1.0)
-
-    @functools.cached_property
-    def aliased_columns(self) -> Ints:
-        """Candidates that the others explain. In wide data, only constants and exact copies."""
-        if self.penalty:
-            return np.flatnonzero(self.own_roots[0] ** 2 < ALIASED_BELOW)
-        if self.is_wide:
-            return _constants_and_copies(self.x)
-        vectors, values, _ = np.linalg.svd(self.x, full_matrices=False)
-        inflation = ((vectors / np.maximum(values, 1e-14)) ** 2).sum(axis=1)
-        return np.flatnonzero(inflation * ALIASED_BELOW > 1)
 
     @property
     def may_be_aliased(self) -> bool:
@@ -197,17 +186,3 @@ class Gaussian:
         if not self.spike:
             working[1 + self.order[self.dimensions.flat_columns - 1 :]] = np.arange(len(self.x))
         return working, self.lengths[-1] / self.lengths[working]
-
-
-def _constants_and_copies(x: Floats) -> Ints:
-    """Copies have equal projections on a random direction, so sorting brings them together."""
-    squares = np.einsum("ij,ij->i", x, x)
-    direction = np.random.default_rng(0).standard_normal(x.shape[1])
-    projections = np.abs(x @ direction) / np.sqrt(np.maximum(squares, ALIASED_BELOW))
-    order, aliased = np.argsort(projections), squares < ALIASED_BELOW
-    for place in np.flatnonzero(np.diff(projections[order]) < 1e-5):
-        one, other = order[place : place + 2]
-        if min(squares[one], squares[other]) >= ALIASED_BELOW:
-            left = squares[one] - (x[one] @ x[other]) ** 2 / squares[other]
-            aliased[[one, other]] |= left < ALIASED_BELOW
-    return np.flatnonzero(aliased)

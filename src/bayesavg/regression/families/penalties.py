@@ -8,6 +8,7 @@ import numpy as np
 from bayesavg.core.arrays import r_factor
 from bayesavg.priors.coefficients import CoefficientPrior
 from bayesavg.priors.slabs import SSVS, NormalGamma
+from bayesavg.regression.families.aliasing import ALIASED_BELOW
 from bayesavg.regression.families.gaussian import Gaussian, Penalty, Spike
 
 
@@ -45,4 +46,8 @@ def _two_normals(family: Gaussian, prior: SSVS) -> Gaussian:
 def _rescale_response(family: Gaussian, length: float, floor: float) -> Gaussian:
     lengths = np.append(family.lengths[:-1], family.lengths[-1] * length)
     least = max(family.least_unexplained / max(length**2, 1.0), 0.999 * floor)
-    return replace(family, y=family.y / length, lengths=lengths, least_unexplained=least)
+    # A proper prior tells dependent columns apart, so only those with no prior spread are lost.
+    lost = np.flatnonzero(family.own_roots[0] ** 2 < ALIASED_BELOW)
+    return replace(
+        family, y=family.y / length, lengths=lengths, least_unexplained=least, aliased_columns=lost
+    )

@@ -10,7 +10,12 @@ from bayesavg.core.arrays import Floats, Ints, r_factor
 from bayesavg.core.errors import InputError, quoted
 from bayesavg.core.tasks import Report, Runner
 from bayesavg.priors.coefficients import Dimensions
-from bayesavg.regression.families.gaussian import ALIASED_BELOW, DENSE_COLUMNS, Gaussian
+from bayesavg.regression.families.aliasing import (
+    ALIASED_BELOW,
+    constants_and_copies,
+    snap_dependencies,
+)
+from bayesavg.regression.families.gaussian import DENSE_COLUMNS, Gaussian
 from bayesavg.regression.formula import Design, Rows
 
 _ROUNDING = 8 * float(np.finfo(float).eps)
@@ -48,10 +53,22 @@ def reduce_data(
     lengths = np.append(lengths[k0 - 1 : -1], left[-1])
     x /= lengths[:-1, None]
     y = y / lengths[-1]
+    aliased = constants_and_copies(x) if is_wide else snap_dependencies(x)
     rounding = min(max(1e-24, (noise[-1] / left[-1]) ** 2 / 64), 1.0)
     least = rounding if is_wide else max(0.999 * y[-1] ** 2, rounding)
     return Gaussian(
-        data, order, term_widths, origin, flat_rows, lengths, x, y, rounding, least, is_wide
+        data,
+        order,
+        term_widths,
+        origin,
+        flat_rows,
+        lengths,
+        x,
+        y,
+        rounding,
+        least,
+        is_wide,
+        aliased,
     )
 
 

@@ -138,7 +138,11 @@ def _account_for_rows(sample: Sample, atoms: Sequence[Atom]) -> tuple[Notice, ..
 
 def _describe_gaps(sample: Sample, atoms: Sequence[Atom], most: int = 5) -> str:
     table = sample.table
-    in_blocks = [count for block in sample.blocks for count in np.isnan(block).sum(axis=0).tolist()]
+    in_blocks = [
+        count
+        for block in table.blocks(sample.plain)
+        for count in np.isnan(block).sum(axis=0).tolist()
+    ]
     gaps = Counter(dict(zip(sample.plain, in_blocks, strict=True)))
     for name in dict.fromkeys(name for atom in atoms for name in columns_in(atom.node)):
         gaps[name] = int(table.missing(name).sum())

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesavg.core.arrays import Bools, Floats
 from bayesavg.core.errors import InputError
@@ -20,7 +18,6 @@ from bayesavg.regression.formula.tokens import tokenize
 class Sample:
     table: Table
     plain: Sequence[str]  # numeric columns that are terms as they stand, and are copied in bulk
-    blocks: Sequence[NDArray[Any]]  # their values, on all rows
     missing: Bools
     complete: Bools  # not missing, and of positive weight
     weights: Floats | None
@@ -29,7 +26,7 @@ class Sample:
         """Write the plain columns' complete rows to the given columns of `x`."""
         rows = slice(None) if len(x) == self.table.length else self.complete
         start = 0
-        for block in self.blocks:
+        for block in self.table.blocks(self.plain):
             used, stop = block[rows], start + block.shape[1]
             if not np.isfinite(used).all():
                 row, column = np.argwhere(~np.isfinite(used))[0]
@@ -52,15 +49,14 @@ def select_rows(
     weights: Atom | None,
     functions: Functions,
 ) -> Sample:
-    blocks = table.blocks(plain)
     missing = np.zeros(table.length, dtype=bool)
-    for block in blocks:
+    for block in table.blocks(plain):
         missing |= np.isnan(block).any(axis=1)
     for atom in [*atoms, weights] if weights else atoms:
         missing |= missing_rows(atom.node, table)
     complete = ~missing
     if weights is None:
-        return Sample(table, plain, blocks, missing, complete, None)
+        return Sample(table, plain, missing, complete, None)
     rows = np.flatnonzero(complete)
     values = Evaluator(table, rows, {}, functions, training=True).numbers(weights, "weights")
     if (values < 0).any():
@@ -70,7 +66,7 @@ def select_rows(
             f"in {table.row(rows[first])}."
         )
     complete[rows[values == 0]] = False
-    return Sample(table, plain, blocks, missing, complete, values[values > 0])
+    return Sample(table, plain, missing, complete, values[values > 0])
 
 
 def spec_atom(spec: ColumnSpec | None, role: str, table: Table) -> Atom | None:

@@ -1,7 +1,7 @@
 """Read-only access to a data frame's columns, as numbers or as factors."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +18,7 @@ ColumnSpec: TypeAlias = str | ArrayLike
 
 # From this many rows, copying a column costs more than asking pandas for a view of it.
 _TALL = 4_000
+_CELLS = 2**20
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
 
@@ -94,11 +95,16 @@ class Table:
         plain = {name for name, d in dtypes if isinstance(d, np.dtype) and d.kind in "fiu"}
         return plain - self._repeated
 
-    def blocks(self, names: Sequence[str]) -> list[NDArray[Any]]:
-        """Plain columns side by side, in one matrix or in several."""
-        if self.length >= _TALL or not names:
-            return [self.series(name).to_numpy()[:, None] for name in names]
-        return [self.frame.take([self._positions[name] for name in names], axis=1).to_numpy()]
+    def blocks(self, names: Sequence[str]) -> Iterator[NDArray[Any]]:
+        """Plain columns side by side, a few at a time so that the data are never held twice."""
+        if self.length >= _TALL:
+            yield from (self.series(name).to_numpy()[:, None] for name in names)
+            return
+        positions, step = [self._positions[name] for name in names], _CELLS // max(self.length, 1)
+        for part in (positions[start : start + step] for start in range(0, len(names), step)):
+            # A slice first, because taking from a frame that spans every column is slow.
+            span = self.frame.iloc[:, min(part) : max(part) + 1]
+            yield span.take(np.subtract(part, min(part)), axis=1).to_numpy()
 
     def row(self, position: int) -> str:
         """A row as a message names it."""

@@ -7,12 +7,15 @@ over those alone would be biased, so the latest stage also estimates the rest by
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.errors import Notice
 from bayesavg.core.tasks import Report
+from bayesavg.regression.census import take_census
+from bayesavg.regression.families.gaussian import DENSE_COLUMNS
 from bayesavg.regression.posterior import Errors, Posterior
 from bayesavg.regression.search import tallies
 from bayesavg.regression.search.problem import Problem
@@ -35,7 +38,10 @@ _LEAST_PROBABILITY = 0.025
 _LEAST_EFFECTIVE = 1000
 
 
-def sample_adaptively(problem: Problem) -> Posterior | None:
+def sample_adaptively(
+    problem: Problem, exhaust: Callable[[], Posterior | None]
+) -> Posterior | None:
+    """Draws without replacement eventually run out. `exhaust` then scores all models at once."""
     space, settings = problem.space, problem.settings
     if (base := smallest_model(problem)) is None:
         return None
@@ -52,6 +58,11 @@ def sample_adaptively(problem: Problem) -> Posterior | None:
     )
     probability, count, steps = _eplogp(problem), min(_FIRST_DRAWS, max(1, budget // _BATCHES)), 0
     for stage in range(1, 64):
+        if (
+            steps + count * _BATCHES >= take_census(space).models
+            and space.starts[-1] <= DENSE_COLUMNS
+        ):
+            return exhaust()
         work = functools.partial(_draw, problem, probability, visited, count, stage)
         parts = list(
             problem.runner.map(work, range(_BATCHES), f"Sampling stage {stage}", count * _BATCHES)

@@ -86,7 +86,7 @@ class _Run:
         self._prior = pack_prior(space)
         # The largest start is the full model where possible, since terms may matter only jointly.
         rows = problem.family.dimensions.rows
-        largest = min(len(space), rows * 3 // 4, max(16, 2**18 // max(len(space), 1)))
+        largest = len(space) if len(space) <= min(rows * 3 // 4, 256) else min(rows // 2, 15)
         self.chains, self.steps = [], 0
         for number, size in enumerate(
             np.linspace(0, largest, settings.chains).astype(int).tolist()

@@ -50,7 +50,9 @@ def search(problem: Problem) -> Posterior | None:
     if method == "exact":
         return search_exactly(problem, _FEW if _is_cheap(problem) else _SAMPLED)
     problem = with_method(problem, method)
-    return sample_adaptively(problem) if method == "adaptive" else sample_chains(problem)
+    if method == "adaptive":
+        return sample_adaptively(problem, lambda: search(with_method(problem, "exact")))
+    return sample_chains(problem)
 
 
 def exact_mass(problem: Problem) -> Mass | None:

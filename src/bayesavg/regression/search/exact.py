@@ -18,6 +18,7 @@ from bayesavg.regression.search.reservoir import Quota, Reservoir
 from bayesavg.regression.search.tree import TreeSearch, tree_bytes, tree_seconds
 from bayesavg.regression.space import ModelSpace
 
+_COLUMNS_FOR_THREADS = 1000
 _TREE_BYTES = 200 * 2**20
 
 
@@ -65,6 +66,8 @@ def search_exactly(problem: Problem, quota: Quota) -> Posterior | None:
         runner = replace(runner, workers=min(runner.workers, affordable))
     else:
         search = ListingSearch(problem)
+        if space.starts[-1] > _COLUMNS_FOR_THREADS:  # Each task in hand holds two dense matrices.
+            runner = replace(runner, workers=1)
     kept, averages = Reservoir(quota), None
 
     def work(task: tuple[int, Any], report: Report) -> tuple[Averages | None, Reservoir]:

@@ -51,7 +51,11 @@ def tree_seconds(space: ModelSpace, census: Census) -> float:
     prefix = prefix_length(census)
     if prefix:
         visits[:prefix] = [*census.partial, census.models][prefix]
-    return 4.5e-10 * float(visits @ (space.widths[: len(left)] * (4 + left**2)))
+    # Rules and caps make prefixes unlike, which leaves lanes idle.
+    idleness = (3 if space.last_mention else 1) * (
+        8 if 3 * min(space.max_size, space.max_columns) < len(space) else 1
+    )
+    return 4.5e-10 * idleness * float(visits @ (space.widths[: len(left)] * (4 + left**2)))
 
 
 def tree_bytes(space: ModelSpace, census: Census) -> int:
