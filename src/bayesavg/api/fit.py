@@ -44,8 +44,8 @@ class Fit:
 
     @property
     def n_models(self) -> int:
-        """The number of models with positive prior probability or, after sampling, of those kept."""
-        return self._posterior.count
+        """How many models have prior probability or, after sampling, were kept."""
+        return self._posterior.n_models
 
     @property
     def terms(self) -> tuple[str, ...]:

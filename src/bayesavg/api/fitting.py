@@ -9,6 +9,7 @@ from bayesavg.api import arguments
 from bayesavg.api.arguments import Names
 from bayesavg.api.fit import Fit
 from bayesavg.api.prediction import Training
+from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError
 from bayesavg.core.tasks import Runner, available_cores
@@ -142,8 +143,9 @@ def fit(
         extra_terms=constraints.always,
         functions=functions,
     )
-    analysis, notices = prepare(design, choices, Runner(workers, progress))
-    notices += diagnose(analysis, constraints.heredity)
+    with single_threaded_blas():
+        analysis, notices = prepare(design, choices, Runner(workers, progress))
+        notices += diagnose(analysis, constraints.heredity)
     notices.sort(key=lambda notice: not notice.doubtful)
     arguments.warn_of(notices)
     # A shallow copy is enough for pandas to shield the rows from the caller's later edits.

@@ -97,7 +97,8 @@ def _observation_weights(
         return trained
     raise InputError(
         "The fit was weighted, so the spread of a new observation depends on its weight. Pass "
-        "weights= or --predict-weights (a number, a column or an array), on the scale of the fit's weights."
+        "weights= or --predict-weights (a number, a column or an array), on the scale of the "
+        "fit's weights."
     )
 
 

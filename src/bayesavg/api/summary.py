@@ -78,7 +78,8 @@ def _facts(analysis: Analysis) -> dict[str, str]:
     rules = [str(analysis.model_prior)]
     if space.parents:
         rules.append(
-            f"{analysis.blocks.heredity} heredity ({'conditional' if space.conditional else 'renormalised'})"
+            f"{analysis.blocks.heredity} heredity "
+            f"({'conditional' if space.conditional else 'renormalised'})"
         )
     if space.max_size < len(space):
         rules.append(f"at most {space.max_size - len(space) + len(analysis.blocks.free)} terms")
@@ -105,13 +106,13 @@ def _forced(analysis: Analysis) -> dict[str, str]:
 
 
 def _search(analysis: Analysis) -> dict[str, str]:
-    count, errors = analysis.posterior.count, analysis.posterior.errors
+    count, errors = analysis.posterior.n_models, analysis.posterior.errors
     if errors is None:
         window = "" if analysis.before_window is None else " in Occam's window"
         return {"Models": f"{count:,}{window}, each scored exactly"}
     accuracy = f"inclusion probabilities have errors up to {errors.inclusion.max(initial=0):.4f}"
     if errors.r_hat is None:
-        how = f"{errors.steps:,} adaptive draws, which left {errors.unvisited:.1%} of the mass unvisited"
+        how = f"{errors.steps:,} adaptive draws; {errors.unvisited:.1%} of the mass is unvisited"
     else:
         how = f"{errors.steps:,} steps of {analysis.problem.settings.chains} {errors.method} chains"
         accuracy += f"; R-hat {errors.r_hat.max(initial=1):.3f}"

@@ -41,7 +41,7 @@ class Hypothesis:
 
 @dataclass(frozen=True)
 class Search:
-    """`error` and `r_hat` are the largest over the terms, and `effective_size` the least."""
+    """`error` and `r_hat` are the largest over the terms. `effective_size` is the draws' least."""
 
     method: str
     steps: int | None = None
@@ -222,7 +222,7 @@ def hypothesis(analysis: Analysis, names: Sequence[str], quantifier: str) -> Hyp
 def _error(
     analysis: Analysis, log_odds: float, spaces: Sequence[ModelSpace], block: int | None
 ) -> float:
-    """The Monte Carlo error of a probability within `spaces`: of `block`, or of some other event."""
+    """The Monte Carlo error of a probability within `spaces`: of `block`, or another event."""
     if not (errors := analysis.posterior.errors):
         return 0.0
     if block is not None and spaces[0] is analysis.space:

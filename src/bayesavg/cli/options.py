@@ -42,7 +42,7 @@ class ModelOptions:
 @dataclass
 class SearchOptions:
     search: str = "auto"
-    """exact, tempered, mc3, adaptive or window. auto is exact if that takes seconds, else tempered."""
+    """exact, tempered, mc3, adaptive or window. auto picks exact or tempered."""
     precision: float = 0.005
     """Samplers stop when every inclusion probability's standard error is below this."""
     chains: int = 4

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TypeVar
 
+from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.jit import announce_compilation
 from bayesavg.core.progress import ProgressBar
 
@@ -63,6 +64,7 @@ class Runner:
         with contextlib.ExitStack() as cleanup:
             if self.progress:
                 cleanup.enter_context(announce_compilation())
+            cleanup.enter_context(single_threaded_blas())
             pool = ThreadPoolExecutor(self.workers)
             cleanup.callback(pool.shutdown, wait=False, cancel_futures=True)
             cleanup.callback(stopped.set)

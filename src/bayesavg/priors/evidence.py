@@ -4,7 +4,7 @@ For a linear model with k columns that leaves a share u of the variance unexplai
 
     log BF = constant[k] - exponent[k] log(u + r0 (1 - u)) + h(k, t) + determinant * log det X'X
 
-Fixed g has r0 = 1/(1 + g) and no h. Criteria and slabs have neither. For the other priors r0 is zero, and
+Fixed g has r0 = 1/(1 + g) and no h. Criteria and slabs have neither. Otherwise r0 is zero, and
 h, E[r] and E[r^2] are tabulated against t = 1 + stretch[k] (1 - u)/u.
 """
 
@@ -91,7 +91,7 @@ class Scorer:
     data: Dimensions
     least_unexplained: float
     g: float | None = None
-    """Stands in for the prior. At g = 0 every Bayes factor is 1, so a search finds the model prior."""
+    """Stands in for the prior. At g = 0 all Bayes factors are 1, so a search finds the prior."""
     _tables: dict[frozenset[int], Evidence] = field(default_factory=dict, init=False)
 
     def evidence(self, sizes: Iterable[int]) -> Evidence:

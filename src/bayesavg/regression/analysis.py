@@ -74,7 +74,7 @@ class Analysis:
         if self.posterior.errors:
             return bool(space.columns_in(self.sample.models).max() <= most)
         smaller = self.within(replace(space, max_columns=most))
-        return smaller.has_models and smaller.posterior.count == self.posterior.count
+        return smaller.has_models and smaller.posterior.n_models == self.posterior.n_models
 
     @functools.cached_property
     def mixture(self) -> Mixture:

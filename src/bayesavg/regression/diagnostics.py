@@ -102,9 +102,9 @@ def _narrow_slab(analysis: Analysis) -> Iterator[Notice]:
         size_if_in = np.sqrt((posterior.mean**2 + posterior.variance) / np.maximum(inclusion, 0.05))
         if 2 * size_if_in.max() > prior.half_width:
             yield Notice(
-                f"Standardised slopes reach about {size_if_in.max():.2g}, so {prior} does not cover "
-                "the likelihood, and models with collinear terms are overrated. Widen the slab, or "
-                "use normal-gamma.",
+                f"Standardised slopes reach about {size_if_in.max():.2g}, so {prior} does not "
+                "cover the likelihood, and models with collinear terms are overrated. Widen the "
+                "slab, or use normal-gamma.",
                 "narrow-slab",
                 doubtful=True,
             )

@@ -33,7 +33,7 @@ def with_best_g(problem: Problem) -> Problem:
         posterior, previous = search(g), g
         sample = dispatch.full_sample(at(g), posterior)
         g = _best_for_sample(problem, sample, g)
-        if not posterior.errors and sample.ranked == posterior.count and sample.weight.min() > 0:
+        if not posterior.errors and sample.ranked == posterior.n_models and sample.weight.min() > 0:
             return at(g)
         if abs(g - previous) <= 0.05 * previous:
             break

@@ -28,7 +28,7 @@ class Request(NamedTuple):
     @property
     def tails(self) -> Floats:
         assert self.level is not None
-        return np.array([1 - self.level, 1 + self.level]) / 2
+        return np.array([(1 - self.level) / 2, (1 + self.level) / 2])
 
 
 def describe(analysis: Analysis, functions: Linear, request: Request) -> Columns:
@@ -106,7 +106,7 @@ def _describe_slopes(
 ) -> tuple[Columns, Bools]:
     """Coefficients that are zero when their term is out; and which need a search of their own."""
     posterior = analysis.posterior
-    column, unit = (each[rows] for each in analysis.family.direct)
+    column, unit = analysis.family.direct[0][rows], analysis.family.direct[1][rows]
     inclusion, unsure = posterior.inclusion[block], posterior.inclusion[block] <= RELIABLE_SHARE
     given = np.where(unsure, 1.0, inclusion)
     mean, sd = posterior.mean[column], np.sqrt(posterior.variance[column])
@@ -146,7 +146,7 @@ def _shape(
     request: Request,
     share: Floats | None,
 ) -> Columns:
-    table = {}
+    table: Columns = {}
     if request.level is not None:
         ends, error = analysis.mixture.quantiles(functions, request.tails, moments, share)
         table |= {"lower": ends[:, 0], "upper": ends[:, 1], "interval_error": error.max(axis=1)}
@@ -162,7 +162,7 @@ def _normal_shape(mean: Floats, sd: Floats, mass: Floats, request: Request) -> C
 
     mass = mass * (sd > 0)
     negative = mass * ndtr(-mean / np.where(sd > 0, sd, 1.0))
-    table = {}
+    table: Columns = {}
     if request.level is not None:
         tail = request.tails[0]
         reach = -sd * ndtri(tail / np.maximum(mass, 1.000001 * tail))

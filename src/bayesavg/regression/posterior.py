@@ -110,7 +110,7 @@ class Errors(NamedTuple):
 
 class Posterior(NamedTuple):
     log_mass: float
-    count: int
+    n_models: int
     """Models with positive mass or, after sampling, distinct models kept."""
     inclusion: Floats
     exclusion: Floats

@@ -83,12 +83,13 @@ def _check_prior(prior: CoefficientPrior, model_prior: ModelPrior, data: Dimensi
     if isinstance(prior, SSVS) and data.candidate_columns > DENSE_COLUMNS:
         raise InputError(
             f"ssvs keeps every column in every model, so it handles up to {DENSE_COLUMNS:,}; this "
-            f"formula has {data.candidate_columns:,}. Use normal-gamma, whose spike is exactly zero."
+            f"formula has {data.candidate_columns:,}. Use normal-gamma, whose spike is exactly "
+            "zero."
         )
 
 
 def _column_order(design: Design, blocks: Blocks) -> tuple[Ints, Ints]:
-    """The design's flat columns, then its candidates in search order; the candidate terms' widths."""
+    """The flat columns, then the candidates in search order; the candidate terms' widths."""
     starts = np.cumsum([0, *(len(term.columns) for term in design.encoder.terms)]).tolist()
     candidates = [term for members in blocks.members for term in members]
     terms = [*np.flatnonzero(blocks.of_term < 0).tolist(), *candidates]

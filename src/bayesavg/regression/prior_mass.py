@@ -28,7 +28,7 @@ class PriorMass:
         self._is_exact = was_exact or dispatch.takes_at_most(_EXACT_SECONDS, space, data)
         self._is_plain = not (space.parents or space.rivals or space.dilution or space.listed)
         if posterior is not None and was_exact:
-            lost_models = posterior.count < take_census(space).models * (1 - 1e-15)
+            lost_models = posterior.n_models < take_census(space).models * (1 - 1e-15)
             self._is_plain &= not lost_models and space.most_columns <= space.max_columns
         elif self._is_exact:
             self._is_plain &= not problem.family.may_be_aliased
@@ -61,7 +61,8 @@ class PriorMass:
         assert prior is not None
         assert prior.errors is not None
         if any(notice.doubtful for notice in prior.errors.notices):
-            text = f"Prior probabilities were simulated, with errors up to {prior.errors.inclusion.max():.2g}."
+            worst = prior.errors.inclusion.max()
+            text = f"Prior probabilities were simulated, with errors up to {worst:.2g}."
             warnings.warn(f"{text} Bayes factors share them.", ReliabilityWarning, stacklevel=2)
         return prior.mass, prior.sample
 
@@ -79,8 +80,8 @@ def _closed_form(space: ModelSpace) -> Mass | None:
     if (total := log_sum(by_size)) == -math.inf:
         return None
     inclusion, exclusion, size = (
-        1.0 * space.required,
-        1.0 * space.forbidden,
+        space.required.astype(float),
+        space.forbidden.astype(float),
         np.zeros(len(space) + 1),
     )
     inclusion[free], exclusion[free] = is_in, is_out

@@ -110,7 +110,7 @@ class ModelSpace:
     def columns_of(self, blocks: Ints) -> Ints:
         widths = self.widths[blocks]
         firsts = np.repeat(self.starts[blocks] - (np.cumsum(widths) - widths), widths)
-        return firsts + np.arange(len(firsts))
+        return np.asarray(firsts + np.arange(len(firsts)))
 
     def sum_by_block(self, by_column: Floats) -> Floats:
         return np.add.reduceat(np.append(by_column, 0.0), self.starts)[:-1]
@@ -163,7 +163,7 @@ class ModelSpace:
         return allowed
 
     def prune(self, present: Bools) -> Bools:
-        """Clear, in order, the blocks that may not be in. Returns where each block might have been."""
+        """Clear, in order, the blocks that may not be in. Returns where each was allowed."""
         may = np.tile(~self.forbidden, (len(present), 1))
         present &= may
         for block in sorted(self.parents.keys() | self.rivals.keys()):

@@ -65,10 +65,12 @@ def spread_of(problem: Problem, posterior: Posterior) -> Spread:
 
     side = len(support) + 1
     mass, mean, covariance, noise = 0.0, np.zeros(side), np.zeros((side, side)), 0.0
-    for shares, *part, own_noise in problem.runner.map(
+    for shares, places, means, covariances, own_noise in problem.runner.map(
         work, space.by_column_count(models), "Fitting the sampled models", len(models)
     ):
-        own_mean, own_covariance = sparse_moments(shares / shares.sum(), *part, side)
+        own_mean, own_covariance = sparse_moments(
+            shares / shares.sum(), places, means, covariances, side
+        )
         mass, noise = mass + shares.sum(), noise + own_noise
         split = np.array([mass - shares.sum(), shares.sum()]) / mass
         mean, covariance = pool_moments(

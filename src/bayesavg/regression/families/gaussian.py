@@ -181,7 +181,7 @@ class Gaussian:
 
     @functools.cached_property
     def direct(self) -> tuple[Ints, Floats]:
-        """For each coefficient: the working coefficient that it is a multiple of, or -1; the multiple."""
+        """By coefficient: the working one that it is a multiple of, or -1; and the multiple."""
         working = np.full(len(self.order) + 1, -1)
         if not self.spike:
             working[1 + self.order[self.dimensions.flat_columns - 1 :]] = np.arange(len(self.x))

@@ -24,7 +24,7 @@ UNEXPLAINED, COLUMNS, PIVOTS, OWN, SHRINKAGE, FACTOR, SHRINKAGE_VARIANCE = range
 """Rows of `by_block`, which describe the model with that block flipped."""
 
 _SUSPECT = 1e-7
-"""Cross-products leave few digits in a smaller sum of squares, so it is recomputed from the rows."""
+"""Cross-products leave few digits in a smaller sum of squares, so it is taken from the rows."""
 _MOVES_PER_REFRESH = 512
 
 
@@ -160,7 +160,9 @@ def _refine(near: Neighbourhood, j: int) -> None:
 
 
 @generic.define(neighbours.score_flips, Neighbourhood)
-def score_flips(near: Neighbourhood, present: Bools, allowed: Bools, first: int, stop: int) -> None:
+def score_flips(
+    near: Neighbourhood, present: Bools, log_prior: Floats, first: int, stop: int
+) -> None:
     p, k, by_block, by_column = len(near.place), near.state[0].k, near.by_block, near.by_column
     _refine(near, p)
     u = by_column[LEFT, p]
@@ -168,7 +170,7 @@ def score_flips(near: Neighbourhood, present: Bools, allowed: Bools, first: int,
         change, columns, pivots = 0.0, 0, 1.0
         if block < len(present):
             j, width = near.starts[block], near.starts[block + 1] - near.starts[block]
-            if not (present[block] or allowed[block]):
+            if not (present[block] or log_prior[block] > -math.inf):
                 pivots = 0.0
             elif width > 1:
                 change, pivots = _solve_block(near, block, present[block])

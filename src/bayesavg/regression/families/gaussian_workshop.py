@@ -10,7 +10,7 @@ from bayesavg.regression.families.gaussian import DENSE_COLUMNS, Gaussian
 from bayesavg.regression.families.gaussian_neighbours import Neighbourhood
 from bayesavg.regression.space import ModelSpace
 
-_ROWS_PER_PASS = 24
+_ROWS_PER_PASS = 16
 """One pass over wide data yields this many rows of cross-products for little more than one."""
 
 
@@ -36,7 +36,7 @@ class CrossProducts:
     def rows(self, columns: Ints) -> Floats:
         """Rows of the cross-product matrix, for whole blocks of columns."""
         x, rows = self.family.x, lanes.zeros(len(columns), len(self.family.x) + 1)
-        rows[:, : len(x)] = (x if len(columns) == len(x) else x[columns]) @ x.T
+        np.matmul(x if len(columns) == len(x) else x[columns], x.T, out=rows[:, : len(x)])
         rows[:, len(x)] = self.by_column[kernel.ALL_CROSS, columns]
         if self.precision:
             rows[:, columns] += self._prior(columns)

@@ -14,8 +14,8 @@ generic = Generic()
 
 
 @generic.declare
-def score_flips(near: Any, present: Bools, allowed: Bools, first: int, stop: int) -> None:
-    """Fill in `scores` for the blocks from `first` up to `stop` that are `allowed` to flip."""
+def score_flips(near: Any, present: Bools, log_prior: Floats, first: int, stop: int) -> None:
+    """Fill in `scores` for the blocks from `first` up to `stop` whose `log_prior` is above -inf."""
 
 
 @generic.declare

@@ -30,7 +30,7 @@ def _normal_gamma(family: Gaussian, prior: NormalGamma) -> Gaussian:
 
 
 def _two_normals(family: Gaussian, prior: SSVS) -> Gaussian:
-    """Each slope is a spike's draw plus, if its term is in, a wider one. The spikes are projected out."""
+    """A slope is a spike's draw plus, if it is in, a wider one. The spikes are projected out."""
     p, every = len(family.x), np.arange(len(family.x))
     roots = family.roots(every[:, None], every) + 1e-9 * np.eye(p)  # Defined even for constants.
     data = np.column_stack([family.x.T, family.x.T, family.y])

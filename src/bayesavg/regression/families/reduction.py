@@ -26,7 +26,7 @@ _CELLS_PER_TASK = 2**21
 def reduce_data(
     design: Design, order: Ints, term_widths: Ints, data: Dimensions, runner: Runner
 ) -> Gaussian:
-    """`order` lists the design's flat columns, then its candidates. Wide designs are overwritten."""
+    """`order` lists the flat columns, then the candidates. Wide designs are overwritten."""
     rows, k0 = design.rows, data.flat_columns
     assert rows.y is not None
     y = rows.y if rows.offset is None else rows.y - rows.offset

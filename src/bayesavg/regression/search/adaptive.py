@@ -2,12 +2,13 @@
 
 Blocks are drawn independently, with probabilities that move toward the posterior's, stage by stage.
 A model from an earlier stage is never scored again, and counts with its exact weight. Renormalising
-over those alone would be biased, so the latest stage also estimates the rest by importance sampling.
+over those alone would be biased, so the last stage also estimates the rest by importance sampling.
 """
 
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -122,8 +123,9 @@ def sample_adaptively(
     )
     if not is_steady:
         text = (
-            f"Adaptive sampling's estimate of the unvisited models rests on about {effective:.0f} of "
-            'them, so its errors may be too small. Use search="tempered", which suits correlated terms.'
+            f"Adaptive sampling's estimate of the unvisited models rests on about {effective:.0f} "
+            "of "
+            'them, so its errors may be too small. search="tempered" suits correlated terms.'
         )
         notices.insert(0, Notice(text, "disagreement", doubtful=True))
     unvisited, size = max(1 - known.mass / total.mass, 0.0), tallies.effective_size(total, error)
@@ -193,21 +195,14 @@ def _draw(
         report(0)
     drawn = stack(models)
     is_new = space.allows(drawn) & ~_contains(visited, tallies.fingerprints(drawn, len(space)))
-    report(count - np.count_nonzero(is_new))
+    report(count - int(is_new.sum()))
     return score_models(problem, drawn[is_new], np.concatenate(log_chances)[is_new], report)
 
 
 def _recentre(tally: Tally, shift: Floats, widths: Ints) -> Tally:
     mass = np.repeat(tally.inclusion, widths)
     second = tally.second_moment + 2 * shift * tally.first_moment + mass * shift**2
-    return Tally(
-        tally.mass,
-        tally.inclusion,
-        tally.exclusion,
-        tally.first_moment + mass * shift,
-        second,
-        tally.size,
-    )
+    return replace(tally, first_moment=tally.first_moment + mass * shift, second_moment=second)
 
 
 def _contains(ordered: np.ndarray, keys: np.ndarray) -> Bools:

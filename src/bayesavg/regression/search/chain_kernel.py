@@ -26,8 +26,8 @@ CURSOR = np.dtype(
     ]
 )
 LOG_WEIGHT, TIME = range(2)
-IS_IN, ODDS, RATE, CLOCK, MASS, INCLUSION, EXCLUSION = range(7)
-"""Rows of `Chain.by_block`. ODDS are the log odds of a flip."""
+IS_IN, ODDS, RATE, CLOCK, MASS, INCLUSION, EXCLUSION, DRIFT, FLIPS, VARIANCE = range(10)
+"""Rows of `Chain.by_block`. ODDS are the log odds of a flip. Those from INCLUSION on are sums."""
 
 
 class Prior(NamedTuple):
@@ -43,12 +43,14 @@ class Prior(NamedTuple):
     log_blocked: Floats
     log_by_size: Floats
     max_columns: int
+    plain: Floats
+    """In lanes: each block's log odds, and its width, or infinity if it is not free."""
+    ruled: Ints
 
 
 class Chain(NamedTuple):
     cursor: Any
     present: Bools
-    allowed: Bools
     verdicts: Ints
     members: Ints
     by_block: Floats
@@ -104,12 +106,14 @@ def run_tempered(near: Any, prior: Prior, chain: Chain, steps: int, exploration:
         if chosen >= 0 and not chain.present[chosen] and not is_ready(near, chosen):
             cursor.waiting_for = chosen
             return
-        _measure(
-            near, prior, chain, lanes.largest(stay) / lanes.total(total) if chosen >= 0 else 1.0
-        )
+        per_rate = 1 / lanes.total(total)
+        _measure(near, prior, chain, lanes.largest(stay) * per_rate if chosen >= 0 else 1.0)
         if chosen >= 0:
             for chunk in range(chunks):
                 row = table + chunk
+                chance = row[RATE * chunks] * per_rate
+                row[FLIPS * chunks] += chance
+                row[DRIFT * chunks] += lanes.where(row[IS_IN * chunks] > 0.0, -chance, chance)
                 row[CLOCK * chunks] = lanes.maximum(
                     row[CLOCK * chunks] - wait * row[RATE * chunks], 1e-30
                 )
@@ -125,7 +129,7 @@ def run_mc3(near: Any, prior: Prior, chain: Chain, steps: int, swap_chance: floa
     """
     cursor, blocks = chain.cursor[0], len(chain.present)
     while cursor.steps < steps and cursor.draws < len(chain.draws):
-        score_flips(near, chain.present, chain.allowed, blocks, blocks + 1)
+        score_flips(near, chain.present, chain.by_block[ODDS], blocks, blocks + 1)
         current = near.scores[blocks]
         while cursor.proposals < blocks:
             rewind, leaving, before = cursor.random, -1, current
@@ -142,8 +146,8 @@ def run_mc3(near: Any, prior: Prior, chain: Chain, steps: int, swap_chance: floa
                 threshold -= change
                 _move(near, prior, chain, leaving)
             threshold -= _prior_change(prior, chain, block)
-            chain.allowed[block] = threshold < math.inf
-            score_flips(near, chain.present, chain.allowed, block, block + 1)
+            chain.by_block[ODDS, block] = -threshold
+            score_flips(near, chain.present, chain.by_block[ODDS], block, block + 1)
             accepted = near.scores[block] - before > threshold
             must_wait = accepted and not chain.present[block] and not is_ready(near, block)
             if accepted and not must_wait:
@@ -220,10 +224,27 @@ def _move(near: Any, prior: Prior, chain: Chain, block: int) -> None:
 def _score_all(near: Any, prior: Prior, chain: Chain) -> float:
     """Fill in every block's ODDS. Returns the largest, or zero if that is more."""
     blocks, chunks = len(chain.present), chain.by_block.shape[1] // WIDTH
-    for block in range(blocks):
-        chain.by_block[ODDS, block] = change = _prior_change(prior, chain, block)
-        chain.allowed[block] = change > -math.inf
-    score_flips(near, chain.present, chain.allowed, 0, blocks + 1)
+    cursor, table = chain.cursor[0], lanes.pointer(chain.by_block)
+    by_size, size, room = (
+        prior.log_by_size[cursor.blocked],
+        cursor.size,
+        prior.max_columns - cursor.columns,
+    )
+    up = by_size[size + 1] - by_size[size] if size + 1 < len(by_size) else -math.inf
+    down = by_size[size - 1] - by_size[size] if size else -math.inf
+    for chunk in range(chunks):  # What `_prior_change` gives for a block that no rule involves.
+        log_odds, width = (
+            lanes.pointer(prior.plain)[chunk],
+            lanes.pointer(prior.plain)[chunks + chunk],
+        )
+        entering = lanes.where(width > room, -math.inf, up + log_odds)
+        leaving = lanes.where(width < math.inf, down - log_odds, -math.inf)
+        table[ODDS * chunks + chunk] = lanes.where(
+            table[IS_IN * chunks + chunk] > 0.0, leaving, entering
+        )
+    for block in prior.ruled:
+        chain.by_block[ODDS, block] = _prior_change(prior, chain, block)
+    score_flips(near, chain.present, chain.by_block[ODDS], 0, blocks + 1)
     odds, largest = lanes.pointer(chain.by_block) + ODDS * chunks, lanes.full(0.0)
     for chunk in range(chunks):
         odds[chunk] += lanes.pointer(near.scores)[chunk] - near.scores[blocks]
@@ -246,6 +267,7 @@ def _measure(near: Any, prior: Prior, chain: Chain, time: float) -> None:
         likelier = time / (1.0 + ratio)
         row[MASS * chunks] = mass = lanes.where(log_odds_in > 0.0, likelier, likelier * ratio)
         row[INCLUSION * chunks] += mass
+        row[VARIANCE * chunks] += likelier * likelier * ratio * (1 / time)
         row[EXCLUSION * chunks] += lanes.where(log_odds_in > 0.0, likelier * ratio, likelier)
     add_coefficients(near, chain.present, chain.by_block[MASS], chain.centre, chain.coefficients)
     chain.by_size[cursor.size] += time

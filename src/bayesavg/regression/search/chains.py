@@ -12,7 +12,7 @@ from bayesavg.core.weights import log_sum
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS
 from bayesavg.regression.families.gaussian_workshop import CrossProducts, GaussianWorkshop
 from bayesavg.regression.posterior import Errors, Posterior
-from bayesavg.regression.search import tallies
+from bayesavg.regression.search import controls, tallies
 from bayesavg.regression.search.problem import Problem
 from bayesavg.regression.search.starts import random_model, smallest_model
 from bayesavg.regression.search.tallies import KEPT_DRAWS, Batch, Draws, Tally
@@ -47,7 +47,11 @@ def sample_chains(problem: Problem) -> Posterior | None:
     )
     while True:
         batches = [batch for chain in run.chains for batch in chain.batches]
-        error, r_hat = tallies.inclusion_errors(total, batches, settings.chains)
+        plain_error, r_hat = tallies.inclusion_errors(total, batches, settings.chains)
+        estimate, batches = controls.corrected(total, batches, space.widths)
+        error = (
+            plain_error if estimate is total else tallies.inclusion_errors(estimate, batches, 1)[0]
+        )
         worst, agree = float(error.max(initial=0)), r_hat.max(initial=1) <= _AGREEMENT
         growth = 1.1 * (worst / settings.precision) ** 2
         is_hopeless = worst <= _USUAL_PRECISION and growth * run.steps > 2 * budget
@@ -70,11 +74,11 @@ def sample_chains(problem: Problem) -> Posterior | None:
             "The chains seldom met the same model, so single models' probabilities are only rough."
         )
         notices.append(Notice(f"{text} This does not affect the averages.", "model-probabilities"))
-    size = tallies.effective_size(total, error)
+    size = tallies.effective_size(total, plain_error)
     errors = Errors(
         settings.method, run.steps, error, np.zeros(0), r_hat, size, None, tuple(notices)
     )
-    return tallies.summarise(problem, total, batches, run.centre, errors, log_mass)
+    return tallies.summarise(problem, estimate, batches, run.centre, errors, log_mass)
 
 
 class _Run:
@@ -103,7 +107,7 @@ class _Run:
             self._length = max(1, min(self._length, settings.max_steps // batches))
         warm_up = self._advance(1, 2 * self._length + 8 * largest, "Warming up")
         self.step_seconds = _step_seconds(
-            problem, warm_up.inclusion @ space.widths / max(warm_up.mass, 1e-300)
+            problem, float(warm_up.inclusion @ space.widths) / max(warm_up.mass, 1e-300)
         )
         found = tallies.join([chain.batches[0].draws for chain in self.chains])
         self.centre = tallies.centre_of(
@@ -174,9 +178,9 @@ def _doubts(problem: Problem, total: Tally, error: float, r_hat: float, steps: i
     doubts = []
     if r_hat > _AGREEMENT:
         text = (
-            f"The chains disagree (R-hat {r_hat:.3g} after {steps:,} steps), so neither the results nor "
-            "their errors can be trusted. Raise max_steps (--max-steps), or use a model prior that "
-            "favours smaller models."
+            f"The chains disagree (R-hat {r_hat:.3g} after {steps:,} steps), so neither the "
+            "results nor their errors can be trusted. Raise max_steps (--max-steps), or use a "
+            "model prior that favours smaller models."
         )
         doubts.append(Notice(text, "disagreement", doubtful=True))
     if error > problem.settings.precision:
@@ -189,8 +193,8 @@ def _doubts(problem: Problem, total: Tally, error: float, r_hat: float, steps: i
         < 1.1 * total.inclusion @ space.widths / total.mass
     ):
         text = (
-            f"The chains pressed against their limit of {DENSE_COLUMNS:,} columns in a model. Use a "
-            "model prior that favours smaller models."
+            f"The chains pressed against their limit of {DENSE_COLUMNS:,} columns in a model. Use "
+            "a model prior that favours smaller models."
         )
         doubts.append(Notice(text, "size-limit", doubtful=True))
     return doubts
@@ -210,6 +214,8 @@ def _log_mass(by_chain: list[Draws], blocks: int) -> tuple[float, bool]:
         marked.append(halves[own].log_weight[first])
         mass: Floats = halves[other].mass
         caught = np.isin(keys[other], distinct)
-        shares += max(mass @ caught / max(mass.sum(), 1e-300), 0.5 / max(len(mass), 1))
-        hits += np.count_nonzero(mass[caught])
+        shares += max(
+            float(mass @ caught) / max(float(mass.sum()), 1e-300), 0.5 / max(len(mass), 1)
+        )
+        hits += int(np.count_nonzero(mass[caught]))
     return log_sum(np.concatenate(marked)) - math.log(shares), hits < 200 and shares < 1

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bayesavg.core.blas import single_threaded_blas
 from bayesavg.priors.coefficients import Dimensions
 from bayesavg.regression.census import COUNTLESS, take_census
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS
@@ -44,6 +45,7 @@ def with_method(problem: Problem, method: str) -> Problem:
     return replace(problem, settings=replace(problem.settings, method=method))
 
 
+@single_threaded_blas()
 def search(problem: Problem) -> Posterior | None:
     """None if no model has any mass."""
     method = method_for(problem)
@@ -63,11 +65,11 @@ def exact_mass(problem: Problem) -> Mass | None:
 def full_sample(problem: Problem, first: Posterior) -> Sample:
     if first.errors or not _is_cheap(problem):
         return first.sample
-    return _again(problem, Quota(KEPT_MODELS, 0) if first.count <= KEPT_MODELS else _SAMPLED)
+    return _again(problem, Quota(KEPT_MODELS, 0) if first.n_models <= KEPT_MODELS else _SAMPLED)
 
 
 def ranked_sample(problem: Problem, first: Posterior, count: int) -> Sample:
-    count = min(count, first.count)
+    count = min(count, first.n_models)
     return first.sample if count <= first.sample.ranked else _again(problem, Quota(count, 0))
 
 

@@ -20,7 +20,7 @@ _NODES_PER_CALL = 50_000
 
 
 def leaps_and_bounds(problem: Problem, margin: float) -> tuple[Ints, Floats]:
-    """The models whose log weight is within `margin` of the best, best first, with those weights."""
+    """The models whose log weight is within `margin` of the best, best first, and the weights."""
     finds = _Finds(problem, margin)
 
     def work(_: int, report: Report) -> None:

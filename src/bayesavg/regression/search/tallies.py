@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesavg.core import batches as batch_means
-from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.errors import Notice
 from bayesavg.core.tasks import Report
 from bayesavg.core.weights import add_up, thin
@@ -20,7 +20,7 @@ KEPT_DRAWS = 2**14
 
 
 class Draws(NamedTuple):
-    """Models with the share of the mass that each stands for. Those kept for their rank have none."""
+    """Models, and the mass that each stands for. Those kept for their rank have none."""
 
     models: Ints
     log_weight: Floats
@@ -32,7 +32,7 @@ class Draws(NamedTuple):
     def thinned(self, count: int, offset: float) -> "Draws":
         """About `count` of them, which stand for the same mass, and the best."""
         rows, mass = thin(self.mass, count, offset)
-        best = np.argsort(-self.log_weight, kind="stable")[:1]
+        best = np.argmax(self.log_weight, keepdims=True) if len(self.mass) else rows
         return self.take(np.append(rows, best))._replace(mass=np.append(mass, 0.0 * best))
 
 
@@ -51,6 +51,8 @@ class Tally:
     first_moment: Floats
     second_moment: Floats
     size: Floats
+    flow: Floats
+    """By block, for `controls`. Empty unless the chain is tempered."""
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(**{name: value + getattr(other, name) for name, value in vars(self).items()})
@@ -68,37 +70,49 @@ class Tally:
 
 
 class Batch(NamedTuple):
-    """What the errors need of one batch, in half the memory."""
+    """What the errors need of one batch, in single precision to save memory."""
 
     mass: float
-    rarer: Floats
-    """For each block, the smaller of its masses in and out: positive if in, negative if out."""
-    first_moment: Floats
+    rarer: np.ndarray
+    """For each block, the smaller of its shares in and out."""
+    is_in_rarer: Bools
+    first_moment: np.ndarray
+    drift: np.ndarray
     draws: Draws
 
     @classmethod
     def of(cls, tally: Tally, draws: Draws) -> "Batch":
-        rarer = np.where(tally.inclusion <= tally.exclusion, tally.inclusion, -tally.exclusion)
-        scale = max(tally.mass, 1e-300)
-        shares = ((each / scale).astype(np.float32) for each in (rarer, tally.first_moment))
-        return cls(tally.mass, next(shares), next(shares), draws)
+        rarer, scale = np.minimum(tally.inclusion, tally.exclusion), max(tally.mass, 1e-300)
+        return cls(
+            tally.mass,
+            (rarer / scale).astype(np.float32),
+            tally.inclusion <= tally.exclusion,
+            (tally.first_moment / scale).astype(np.float32),
+            tally.flow[0].astype(np.float32),
+            draws,
+        )
 
-    def sums(self, of_inclusion: np.ndarray | bool = True) -> Floats:
+    def sums(self, of_inclusion: Bools | bool) -> Floats:
         """The mass with each block in or, where `of_inclusion` is false, out."""
-        share = np.abs(self.rarer).astype(float)
-        return self.mass * np.where(np.signbit(self.rarer) != of_inclusion, share, 1 - share)
+        share = self.rarer.astype(float)
+        return self.mass * np.where(self.is_in_rarer == of_inclusion, share, 1 - share)
+
+    @property
+    def tally(self) -> Tally:
+        """With zeros for what a batch does not keep."""
+        first, zero = self.mass * self.first_moment.astype(float), np.zeros(1)
+        return Tally(
+            self.mass, self.sums(True), self.sums(False), first, zero, zero, self.drift[None]
+        )
 
     def merge(self, other: "Batch", kept: int, offset: float) -> "Batch":
-        first = self.mass * self.first_moment.astype(
-            float
-        ) + other.mass * other.first_moment.astype(float)
-        sides = [self.sums(side) + other.sums(side) for side in (True, False)]
-        tally = Tally(self.mass + other.mass, sides[0], sides[1], first, first, first)
-        return Batch.of(tally, join([self.draws, other.draws]).thinned(kept, offset))
+        return Batch.of(
+            self.tally + other.tally, join([self.draws, other.draws]).thinned(kept, offset)
+        )
 
 
 class Scored(NamedTuple):
-    """Models that have been fitted. Their `mass` is the log of weight over chance of being drawn."""
+    """Fitted models. Their `mass` is the log of weight over chance of being drawn."""
 
     keys: np.ndarray
     draws: Draws
@@ -144,7 +158,7 @@ def tally_models(problem: Problem, scored: Scored, mass: Floats, centre: Floats)
         add_up(scored.columns + 1, mass[:, None] * values, len(centre) + 1)[1:]
         for values in (gaps, gaps**2 + scored.variances)
     )
-    return Tally(float(mass.sum()), inclusion, exclusion, first, second, size)
+    return Tally(float(mass.sum()), inclusion, exclusion, first, second, size, np.zeros((1, 0)))
 
 
 def inclusion_errors(total: Tally, batches: Sequence[Batch], chains: int) -> tuple[Floats, Floats]:
@@ -225,9 +239,9 @@ def effective_size(total: Tally, error: Floats) -> float:
 def budget_notice(error: float, precision: float, steps: int, unit: str) -> Notice:
     needed = steps * (error / precision) ** 2
     return Notice(
-        f"The search stopped short of the precision {precision:g}: after {steps:,} {unit} the largest "
-        f"error of an inclusion probability is {error:.2g}. It would need about {needed:.1g} {unit}. "
-        "Raise max_steps (--max-steps), or ask for less precision.",
+        f"The search stopped short of the precision {precision:g}: after {steps:,} {unit} the "
+        f"largest error of an inclusion probability is {error:.2g}. It would need about "
+        f"{needed:.1g} {unit}. Raise max_steps (--max-steps), or ask for less precision.",
         "precision",
         doubtful=True,
     )

@@ -14,8 +14,8 @@ from bayesavg.regression.search.problem import Problem
 from bayesavg.regression.search.tallies import Draws, Tally, join
 from bayesavg.regression.space import ModelSpace
 
-_EXPLORATION = 2.0
-"""How often blocks are tried regardless of their merit: together, as often as this many are dropped."""
+_EXPLORATION = 1.0
+"""The total rate at which blocks are tried regardless of merit. One block is dropped at rate 1."""
 _DRAWS_PER_CALL = 1024
 _FORESEEN = 64
 
@@ -24,16 +24,21 @@ def pack_prior(space: ModelSpace) -> kernel.Prior:
     rules = pack_rules(space)
     owners = np.repeat(np.arange(len(space)), np.diff(rules.first_member[rules.first_set]))
     named, dependants = np.unique(np.array([rules.members, owners]), axis=1)
+    is_free, plain = ~(space.required | space.forbidden), lanes.zeros(2, len(space) + 1)
+    plain[1] = math.inf
+    plain[:, : len(space)] = space.log_odds, np.where(is_free, space.widths, math.inf)
     return kernel.Prior(
         rules,
         np.searchsorted(named, np.arange(len(space) + 1)),
         np.ascontiguousarray(dependants),
         space.widths,
-        ~(space.required | space.forbidden),
+        is_free,
         space.log_odds,
         space.log_blocked,
         space.log_by_blocked_and_size,
         space.max_columns,
+        plain,
+        np.union1d(named, dependants),
     )
 
 
@@ -50,13 +55,12 @@ class Walker:
         blocks, largest = len(problem.space), prior.log_by_size.shape[1]
         self._prior, self._workshop, self._random = prior, workshop, random
         self._is_tempered = problem.settings.method == "tempered"
-        by_block = lanes.zeros(kernel.EXCLUSION + 1, blocks + 1)
+        by_block = lanes.zeros(kernel.VARIANCE + 1, blocks + 1)
         by_block[kernel.ODDS] = -math.inf
         by_block[kernel.CLOCK] = random.standard_exponential(by_block.shape[1])
         self._chain = kernel.Chain(
             cursor=np.zeros(1, kernel.CURSOR),
             present=np.zeros(blocks, dtype=bool),
-            allowed=np.zeros(blocks, dtype=bool),
             verdicts=np.zeros(blocks, dtype=np.int64),
             members=np.zeros(largest, dtype=np.int64),
             by_block=by_block,
@@ -96,11 +100,12 @@ class Walker:
                 self._workshop.prepare(np.array([cursor["waiting_for"]]), self._upcoming())
             if cursor["draws"] == _DRAWS_PER_CALL or cursor["steps"] == steps:
                 found.append(self._drain())
-        inclusion, exclusion = chain.by_block[kernel.INCLUSION :, :blocks].copy()
+        sums = chain.by_block[kernel.INCLUSION :, :blocks].copy()
         first, second = chain.coefficients.copy()
-        return Tally(
-            float(cursor["time"]), inclusion, exclusion, first, second, chain.by_size.copy()
-        ), join(found)
+        tally = Tally(
+            float(cursor["time"]), sums[0], sums[1], first, second, chain.by_size.copy(), sums[2:]
+        )
+        return tally, join(found)
 
     def _upcoming(self) -> Ints:
         """The blocks whose clocks will ring first, if the rates stay as they are."""
@@ -108,7 +113,7 @@ class Walker:
         urgency = by_block[kernel.RATE] / by_block[kernel.CLOCK]
         soonest = np.argpartition(-urgency, min(_FORESEEN, len(urgency) - 1))[:_FORESEEN]
         soonest = soonest[np.argsort(-urgency[soonest], kind="stable")]
-        return soonest[urgency[soonest] > 0]
+        return np.asarray(soonest[urgency[soonest] > 0])
 
     def _drain(self) -> Draws:
         chain = self._chain

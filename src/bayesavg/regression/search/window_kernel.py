@@ -1,4 +1,4 @@
-"""Leaps and bounds (Furnival and Wilson 1974): finds every linear model that fits well for its size.
+"""Leaps and bounds (Furnival and Wilson 1974): every linear model that fits well for its size.
 
 A node is a model, with some of its blocks fixed and the rest free to leave. Its children each drop
 one free block and fix those that are more important. Dropping j blocks costs at least as much
@@ -37,7 +37,7 @@ class Leaps(NamedTuple):
 
 @kernel
 def leap(state: Leaps, rules: Rules, reach: Floats, steps: int) -> None:
-    """Record every model whose u is at most reach[blocks, columns], which must fall with columns."""
+    """Record every model with u at most reach[blocks, columns], which must fall with columns."""
     cursor = state.cursor[0]
     while cursor.depth >= 0 and steps and cursor.found < len(state.found):
         depth = cursor.depth
