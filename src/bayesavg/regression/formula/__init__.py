@@ -1,7 +1,8 @@
 """From a formula and a data frame to the arrays that the searches work on.
 
 `tokens`, `expressions`, `parsing` and `algebra` read the formula. `table`, `evaluation` and
-`sample` read the data. `coding`, `encoder` and `design` join the two.
+`sample` read the data. `response`, `outcomes`, `classes`, `ranges` and `strata` deal with what is
+to be explained. `coding`, `encoder` and `design` join them all.
 """
 
 from bayesavg.regression.formula.design import Design, build_design

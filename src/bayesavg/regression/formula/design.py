@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesavg.core.arrays import Floats
+from bayesavg.core.checks import one_of
 from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.regression.formula.coding import Shapes
 from bayesavg.regression.formula.encoder import Encoder, Recipe, Rows, split_plain
@@ -18,8 +18,11 @@ from bayesavg.regression.formula.expressions import Atom, Call, Column, columns_
 from bayesavg.regression.formula.factors import Factor
 from bayesavg.regression.formula.functions import Functions, check_own_functions
 from bayesavg.regression.formula.models import read_models
+from bayesavg.regression.formula.outcomes import check_informative, find_classes, observe
 from bayesavg.regression.formula.parsing import formula_texts
-from bayesavg.regression.formula.sample import Sample, select_rows, spec_atom
+from bayesavg.regression.formula.response import OUTCOMES
+from bayesavg.regression.formula.sample import Sample, select_rows, spec_atom, trials_atom
+from bayesavg.regression.formula.strata import Strata
 from bayesavg.regression.formula.table import ColumnSpec, Table
 from bayesavg.regression.formula.terms import unite_terms
 from bayesavg.regression.formula.tokens import quote_name
@@ -40,6 +43,8 @@ def build_design(
     formula: str | Sequence[str],
     frame: pd.DataFrame,
     *,
+    outcome: str = "real",
+    trials: ColumnSpec | None = None,
     weights: ColumnSpec | None = None,
     offset: ColumnSpec | None = None,
     extra_terms: Sequence[str] = (),
@@ -47,32 +52,47 @@ def build_design(
 ) -> Design:
     """Encode `frame` for one formula, or for the union of a list of them.
 
-    `extra_terms` are added to each formula that lacks them.
+    `outcome` is one of `OUTCOMES`. `extra_terms` are added to each formula that lacks them.
     """
     texts, table, functions = formula_texts(formula), Table(frame), functions or {}
     extra_terms = [extra_terms] if isinstance(extra_terms, str) else extra_terms
     check_own_functions(functions)
+    counted = trials_atom(trials, one_of("outcome", outcome, OUTCOMES), table)
     weights_atom = spec_atom(weights, "weights", table)
     offset_atom = spec_atom(offset, "offset", table)
     reserved = _columns_of(weights, weights_atom, table) | _columns_of(offset, offset_atom, table)
+    reserved |= _columns_of(trials, counted, table)
     with _suggesting_backticks([*texts, *extra_terms], table):
-        models = read_models(texts, extra_terms, table, reserved)
+        models = read_models(texts, extra_terms, table, reserved, outcome)
+    response = models.response
+    if counted and response.trials:
+        raise InputError(f"{response.written.label!r} already gives the trials. Remove trials=.")
+    counted = counted or response.trials
     offsets = [*models.offsets, *([offset_atom] if offset_atom else [])]
     products = [product for terms in models.terms for product in terms.values()]
     plain, atoms = split_plain(products, table, {})
 
-    needed = [models.response, *atoms, *offsets]
-    sample = select_rows(table, plain, needed, weights_atom, functions)
-    notices = _account_for_rows(sample, [*needed, *([weights_atom] if weights_atom else [])])
+    needed = [*response.parts, *atoms, *offsets, *models.strata]
+    sample = select_rows(table, plain, needed, weights_atom, counted, functions)
+    notices = _account_for_rows(sample, [*needed, *filter(None, [weights_atom, counted])])
     evaluator = Evaluator(table, np.flatnonzero(sample.complete), {}, functions, training=True)
     values = {atom.node.key: evaluator.predictor(atom) for atom in atoms}
     for atom in atoms:
         _check_not_identifier(atom, values[atom.node.key])
 
+    classes = find_classes(response, sample, evaluator)
+    observed = observe(response, classes, sample, evaluator)
+    check_informative(response, observed, sample.trials)
+    notices += classes.notices(response.status or response.value) if classes else ()
+
     shapes = _shapes(values)
     terms, codings, listed = unite_terms(models.terms, shapes)
     recipe = Recipe(
-        response=models.response,
+        response=response,
+        classes=classes,
+        trials=counted,
+        trials_were_array=np.iterable(trials) and not isinstance(trials, str),
+        strata=Strata.of(models.strata, evaluator) if models.strata else None,
         offsets=models.offsets,
         offset_argument=offset_atom,
         offset_was_array=not isinstance(offset, str | None),
@@ -82,18 +102,9 @@ def build_design(
         functions=dict(functions),
     )
     columns = tuple([column for term in terms for column in term.columns])
-    encoder = Encoder("; ".join(texts), models.response.label, terms, columns, recipe)
-    rows = encoder.assemble(sample, evaluator, values, models.response, offsets)
-    _check_response(models.response, rows.y)
+    encoder = Encoder("; ".join(texts), response.written.label, terms, columns, recipe)
+    rows = encoder.assemble(sample, evaluator, values, observed, offsets, recipe.strata)
     return Design(encoder, rows, notices, None if isinstance(formula, str) else listed)
-
-
-def _check_response(response: Atom, y: Floats | None) -> None:
-    if y is not None and y.min() == y.max():
-        raise InputError(
-            f"The response {response.label!r} is constant ({y[0]:g}) in the {len(y):,} "
-            "row(s) used, so there is nothing to explain."
-        )
 
 
 def _columns_of(spec: ColumnSpec | None, atom: Atom | None, table: Table) -> set[str]:
@@ -125,14 +136,17 @@ def _account_for_rows(sample: Sample, atoms: Sequence[Atom]) -> tuple[Notice, ..
     if dropped == total:
         raise InputError(f"No rows are left: all {total:,} have {_describe_gaps(sample, atoms)}.")
     if not used:
-        raise InputError("No rows are left: every complete row has zero weight.")
+        cause = "zero trials" if sample.untried.size else "zero weight"
+        raise InputError(f"No rows are left: every complete row has {cause}.")
     notices = []
     if dropped:
         text = f"Dropped {dropped:,} of {total:,} rows for {_describe_gaps(sample, atoms)}"
         notices.append(Notice(f"{text}; {used:,} are used.", "rows-dropped"))
-    if weightless := total - dropped - used:
-        text = f"Dropped {weightless:,} of {total:,} rows for zero weight; {used:,} are used."
-        notices.append(Notice(text, "zero-weight"))
+    untried = len(sample.untried)
+    for what, count in (("weight", total - dropped - used - untried), ("trials", untried)):
+        if count:
+            text = f"Dropped {count:,} of {total:,} rows for zero {what}; {used:,} are used."
+            notices.append(Notice(text, f"zero-{what}"))
     return tuple(notices)
 
 

@@ -7,16 +7,20 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from bayesavg.core.arrays import Bools, Floats
+from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.errors import InputError, quoted, unknown_name
 from bayesavg.regression.formula.algebra import expand
+from bayesavg.regression.formula.classes import Classes
 from bayesavg.regression.formula.coding import Coding, Shapes, compute_columns
 from bayesavg.regression.formula.evaluation import Evaluator, Value
-from bayesavg.regression.formula.expressions import Atom, Column
+from bayesavg.regression.formula.expressions import Atom, Column, columns_in
 from bayesavg.regression.formula.factors import Factor
 from bayesavg.regression.formula.functions import Functions
+from bayesavg.regression.formula.outcomes import Observed, observe
 from bayesavg.regression.formula.parsing import parse_sum
-from bayesavg.regression.formula.sample import Sample, select_rows, spec_atom
+from bayesavg.regression.formula.response import Response
+from bayesavg.regression.formula.sample import Sample, select_rows, spec_atom, trials_atom
+from bayesavg.regression.formula.strata import Strata
 from bayesavg.regression.formula.table import ColumnSpec, Table
 from bayesavg.regression.formula.tokens import tokenize
 from bayesavg.regression.formula.transforms import State
@@ -43,13 +47,21 @@ class Rows:
     weights: Floats | None
     offset: Floats | None  # not subtracted from y
     complete: Bools
+    trials: Floats | None = None  # y is then the number of events
+    entry: Floats | None = None
+    status: Floats | None = None  # 1 for an event at time y, 0 for censoring
+    strata: Ints | None = None  # positions in `Encoder.strata`
 
 
 @dataclass(frozen=True)
 class Recipe:
     """All that was learnt in training. Plain data, but for the caller's own functions."""
 
-    response: Atom
+    response: Response
+    classes: Classes | None
+    trials: Atom | None
+    trials_were_array: bool
+    strata: Strata | None
     offsets: tuple[Atom, ...]  # the formula's
     offset_argument: Atom | None
     offset_was_array: bool
@@ -68,6 +80,20 @@ class Encoder:
     terms: tuple[Term, ...]
     columns: tuple[str, ...]
     recipe: Recipe = field(repr=False)
+
+    @property
+    def classes(self) -> tuple[str, str] | None:
+        """The non-event and the event, for a yes/no response or a survival status."""
+        return self.recipe.classes.names if self.recipe.classes else None
+
+    @property
+    def event(self) -> str | None:
+        return self.classes[1] if self.classes else None
+
+    @property
+    def strata(self) -> tuple[str, ...] | None:
+        """The name of each stratum, such as "sex=f, site=2"."""
+        return self.recipe.strata.labels if self.recipe.strata else None
 
     def find(self, name: str) -> int:
         """The index of the term that `name` means, however it is spaced, quoted or ordered."""
@@ -90,34 +116,53 @@ class Encoder:
         response: bool = False,
         weights: ColumnSpec | None = None,
         offset: ColumnSpec | None = None,
+        trials: ColumnSpec | None = None,
+        strata: bool = False,
     ) -> Rows:
-        """Encode new data. `offset` stands in for the argument of that name in training."""
+        """Encode new data. `offset` and `trials` stand in for those arguments in training.
+
+        The response brings its strata with it; `strata` asks for them alone.
+        """
         recipe, table = self.recipe, Table(frame)
         offsets = self._offsets(offset, table)
-        target = recipe.response if response else None
+        groups = recipe.strata if strata or response else None
         products = [[atom for block in coding for atom, _ in block] for coding in recipe.codings]
         plain, atoms = split_plain(products, table, recipe.shapes.levels)
-        needed = [*atoms, *offsets, *([target] if target else [])]
+        needed = [*atoms, *offsets, *(groups.atoms if groups else ())]
+        needed += recipe.response.parts if response else []
         weights_atom = spec_atom(weights, "weights", table)
-        sample = select_rows(table, plain, needed, weights_atom, recipe.functions)
+        counted = self._trials(trials, table, required=response)
+        sample = select_rows(table, plain, needed, weights_atom, counted, recipe.functions)
         rows = np.flatnonzero(sample.complete)
         evaluator = Evaluator(table, rows, dict(recipe.states), recipe.functions, training=False)
         values = {a.node.key: self._as_trained(a, evaluator) for a in atoms if rows.size}
-        return self.assemble(sample, evaluator, values, target, offsets)
+        observed = (
+            observe(recipe.response, recipe.classes, sample, evaluator) if response else Observed()
+        )
+        return self.assemble(sample, evaluator, values, observed, offsets, groups)
 
     def assemble(
         self,
         sample: Sample,
         evaluator: Evaluator,
         values: Mapping[str, Value],
-        response: Atom | None,
+        observed: Observed,
         offsets: Sequence[Atom],
+        strata: Strata | None,
     ) -> Rows:
         """The last step of both training and `encode`. `values` holds the atoms not plain."""
-        y = evaluator.numbers(response, "response") if response else None
         parts = [evaluator.numbers(atom, "offset") for atom in offsets]
-        offset = np.sum(parts, axis=0) if parts else None
-        return Rows(self._matrix(sample, values), y, sample.weights, offset, sample.complete)
+        return Rows(
+            x=self._matrix(sample, values),
+            y=observed.y,
+            weights=sample.weights,
+            offset=np.sum(parts, axis=0) if parts else None,
+            complete=sample.complete,
+            trials=sample.trials,
+            entry=observed.entry,
+            status=observed.status,
+            strata=strata.codes(evaluator) if strata else None,
+        )
 
     def _matrix(self, sample: Sample, values: Mapping[str, Value]) -> Floats:
         rows = np.flatnonzero(sample.complete)
@@ -155,6 +200,17 @@ class Encoder:
             )
         argument = spec_atom(offset, "offset", table) or recipe.offset_argument
         return [*recipe.offsets, *([argument] if argument else [])]
+
+    def _trials(self, trials: ColumnSpec | None, table: Table, required: bool) -> Atom | None:
+        recipe = self.recipe
+        if trials is not None:
+            return trials_atom(trials, recipe.response.outcome, table)
+        if recipe.trials_were_array and required:
+            raise InputError("The fit's trials were an array, so new data need trials= as well.")
+        if recipe.trials_were_array or recipe.trials is None:
+            return None
+        present = all(name in table for name in columns_in(recipe.trials.node))
+        return recipe.trials if present or required else None
 
     def _as_trained(self, atom: Atom, evaluator: Evaluator) -> Value:
         levels = self.recipe.shapes.levels.get(atom.node.key, ())

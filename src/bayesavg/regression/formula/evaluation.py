@@ -60,11 +60,16 @@ class Evaluator:
             raise InputError(f"Cannot use {atom.label!r} as the {role}. {error}") from None
         return np.array(np.broadcast_to(values, self.rows.shape))
 
+    def factor(self, atom: Atom) -> Factor:
+        """The atom's values as levels, even if they are numbers."""
+        self._label = atom.label
+        return self._factor(atom.node, 0)
+
     def predictor(self, atom: Atom, *, factor: bool | None = None) -> Value:
         """`factor` says which kind the atom was in training; None leaves it to the data."""
         self._label, node = atom.label, atom.node
         if factor:
-            return self._factor(node, 0)
+            return self.factor(atom)
         value = self._evaluate(node, 0)
         if isinstance(value, Factor) and factor is None:
             if name := _column_behind(node):

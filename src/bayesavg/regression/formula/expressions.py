@@ -15,6 +15,7 @@ from bayesavg.regression.formula.tokens import (
     as_typed,
     quote_name,
     syntax_error,
+    tokenize,
 )
 
 MAX_DEPTH = 100
@@ -73,6 +74,49 @@ _OPERATORS: dict[type[ast.AST], str] = {
 
 def column_atom(name: str) -> Atom:
     return Atom(name, Column(quote_name(name), name))
+
+
+def constant_atom(value: float) -> Atom:
+    return Atom(f"{value:g}", _constant(value))
+
+
+def sum_atom(left: Atom, right: Atom) -> Atom:
+    return Atom(f"{as_operand(left)} + {as_operand(right)}", _call("+", left.node, right.node))
+
+
+def as_operand(atom: Atom) -> str:
+    """The atom as it would be typed beside an operator."""
+    if isinstance(atom.node, Column):
+        return atom.node.key
+    is_operation = isinstance(atom.node, Call) and atom.node.function in _OPERATORS.values()
+    return f"({atom.label})" if is_operation else atom.label
+
+
+def calls(atom: Atom, function: str) -> bool:
+    return isinstance(atom.node, Call) and atom.node.function == function
+
+
+def arguments_of(atom: Atom) -> tuple[list[Atom], dict[str, Atom]]:
+    """The positional and the named arguments of a function's call, each labelled as typed."""
+    assert isinstance(atom.node, Call)
+    tokens = tokenize(atom.label)
+    opening = [token.text for token in tokens].index(atom.node.function) + 1
+    groups: list[list[Token]] = [[]]
+    depth = 0
+    for token in tokens[opening + 1 :]:
+        depth += (token.text in ("(", "[")) - (token.text in (")", "]"))
+        if depth < 0:
+            break
+        if depth == 0 and token.text == ",":
+            groups.append([])
+        else:
+            groups[-1].append(token)
+    count = len(atom.node.arguments)
+    named = zip(atom.node.options, groups[count:], strict=False)
+    return (
+        [parse_atom(atom.label, group) for group in groups[:count]],
+        {name: parse_atom(atom.label, group[2:]) for (name, _), group in named},
+    )
 
 
 def parse_atom(text: str, tokens: Sequence[Token]) -> Atom:

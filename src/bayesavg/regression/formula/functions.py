@@ -56,12 +56,16 @@ FITTED: Functions = {
 }
 # These take their arguments as they come.
 UNCONVERTED: Functions = {"I": lambda x: x, "offset": lambda x: x, "Treatment": _treatment}
-_BUILT_IN = {*ARITHMETIC, *FITTED, *UNCONVERTED, *ALIASES, "C", "c", "lag"}
+# These are taken apart before anything is evaluated.
+_PLACES = {"Surv": "the whole response", "cbind": "the whole response", "strata": "a summand"}
+_BUILT_IN = {*ARITHMETIC, *FITTED, *UNCONVERTED, *ALIASES, *_PLACES, "C", "c", "lag"}
 
 
 def arithmetic_function(name: str, own: Functions) -> Callable[..., Any]:
     if name in ARITHMETIC:
         return ARITHMETIC[name]
+    if name in _PLACES:
+        raise ValueError(f"{name}() can only be {_PLACES[name]} of a formula")
     ufunc = vars(np).get(name.removeprefix("np.")) if name.startswith("np.") else None
     if isinstance(ufunc, np.ufunc) and ufunc.nout == 1 and ufunc.signature is None:
         return ufunc

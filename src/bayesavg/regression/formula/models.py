@@ -10,51 +10,61 @@ from bayesavg.regression.formula.parsing import (
     Formula,
     Summand,
     atoms_in,
-    is_offset,
+    is_special,
     parse_formula,
     parse_sum,
 )
+from bayesavg.regression.formula.response import Response, split_response
 from bayesavg.regression.formula.table import Table
 from bayesavg.regression.formula.tokens import tokenize
 
 
 class Models(NamedTuple):
-    response: Atom
+    response: Response
     offsets: tuple[Atom, ...]
+    strata: tuple[Atom, ...]
     terms: list[dict[frozenset[str], Product]]  # of each formula, by their variables
 
 
 def read_models(
-    texts: Sequence[str], extra_terms: Sequence[str], table: Table, reserved: set[str]
+    texts: Sequence[str], extra_terms: Sequence[str], table: Table, reserved: set[str], outcome: str
 ) -> Models:
-    """`reserved` names the columns that the weights and offset arguments keep out of "."."""
+    """`reserved` names the columns that arguments such as the weights keep out of "."."""
     formulas = [parse_formula(text) for text in texts]
     first = formulas[0]
     for text, formula in zip(texts, formulas, strict=True):
-        if _outcome(formula) != _outcome(first):
+        if _shared(formula) != _shared(first):
             raise InputError(
-                f"Formulas in a list must share one response and offset, but {text!r} "
-                f"differs from {texts[0]!r}."
+                f"Formulas in a list must share one response and offset, and any strata, but "
+                f"{text!r} differs from {texts[0]!r}."
             )
-    outcome = [name for atom in (first.response, *first.offsets) for name in columns_in(atom.node)]
-    for name in outcome:
+    response = split_response(first.response, outcome)
+    if first.strata and outcome != "survival":
+        raise InputError(
+            'strata() is for family="cox". In other models, give each group its own intercept '
+            "by forcing a factor in with always=."
+        )
+    fixed = [name for atom in first.fixed for name in columns_in(atom.node)]
+    for name in fixed:
         table.require(name)
     extra = [summand for text in extra_terms for summand in _extra_summands(text, table)]
     sums = [[*formula.summands, *extra] for formula in formulas]
     dot = []
     if any("." in summand.items for summands in sums for summand in summands):
-        taken = reserved.union(outcome)
+        taken = reserved.union(fixed)
         dot = [column_atom(name) for name in table.names if name not in taken]
     for summands in sums:
         _check_atoms(summands, table)
     terms = [expand(summands, dot) for summands in sums]
     for summands, products in zip(sums, terms, strict=True):
-        _check_response_absent(first.response, atoms_in(summands), list(products))
-    return Models(first.response, first.offsets, terms)
+        for part in response.explained:
+            _check_response_absent(part, atoms_in(summands), list(products))
+    return Models(response, first.offsets, first.strata, terms)
 
 
-def _outcome(formula: Formula) -> tuple[str, set[str]]:
-    return formula.response.node.key, {atom.node.key for atom in formula.offsets}
+def _shared(formula: Formula) -> list[set[str]]:
+    groups = ([formula.response], formula.offsets, formula.strata)
+    return [{atom.node.key for atom in group} for group in groups]
 
 
 def _extra_summands(text: str, table: Table) -> list[Summand]:
@@ -69,7 +79,7 @@ def _extra_summands(text: str, table: Table) -> list[Summand]:
 def _check_atoms(summands: Sequence[Summand], table: Table) -> None:
     """Removed terms are checked too, or a misspelt `- name` would leave the column in."""
     for atom in atoms_in(summands):
-        if is_offset(atom):
+        if is_special(atom):
             raise InputError(f"{atom.label!r} can only be added to the formula, on its own.")
         for name in columns_in(atom.node):
             table.require(name)

@@ -6,7 +6,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from bayesavg.core.errors import InputError
-from bayesavg.regression.formula.expressions import Atom, Call, columns_in, parse_atom
+from bayesavg.regression.formula.expressions import (
+    Atom,
+    arguments_of,
+    calls,
+    columns_in,
+    parse_atom,
+)
 from bayesavg.regression.formula.tokens import (
     Token,
     as_typed,
@@ -32,7 +38,13 @@ class Summand(NamedTuple):
 class Formula(NamedTuple):
     response: Atom
     offsets: tuple[Atom, ...]
+    strata: tuple[Atom, ...]  # the arguments of every strata()
     summands: tuple[Summand, ...]
+
+    @property
+    def fixed(self) -> list[Atom]:
+        """The atoms that are not candidates."""
+        return [self.response, *self.offsets, *self.strata]
 
 
 def parse_formula(text: str) -> Formula:
@@ -44,15 +56,18 @@ def parse_formula(text: str) -> Formula:
             "as in 'y ~ a + b' or 'y ~ .'."
         )
     offsets: dict[str, Atom] = {}
+    strata: dict[str, Atom] = {}
     summands = []
     for summand in parse_sum(text, tokens[tildes[0] + 1 :]):
         first = summand.items[0]
-        if isinstance(first, Atom) and is_offset(first) and summand == (False, (first,)):
+        if not (isinstance(first, Atom) and is_special(first) and summand == (False, (first,))):
+            summands.append(summand)
+        elif calls(first, "offset"):
             offsets[first.node.key] = first
         else:
-            summands.append(summand)
+            strata.update({atom.node.key: atom for atom in _stratifiers(first)})
     response = parse_atom(text, tokens[: tildes[0]])
-    return Formula(response, tuple(offsets.values()), tuple(summands))
+    return Formula(response, tuple(offsets.values()), tuple(strata.values()), tuple(summands))
 
 
 def parse_sum(text: str, tokens: Sequence[Token]) -> list[Summand]:
@@ -68,8 +83,9 @@ def parse_sum(text: str, tokens: Sequence[Token]) -> list[Summand]:
     return [Summand(removes, tuple(items)) for removes, items in groups if items not in ([], ["1"])]
 
 
-def is_offset(atom: Atom) -> bool:
-    return isinstance(atom.node, Call) and atom.node.function == "offset"
+def is_special(atom: Atom) -> bool:
+    """Whether the atom is written among the terms without being one."""
+    return calls(atom, "offset") or calls(atom, "strata")
 
 
 def atoms_in(summands: Sequence[Summand]) -> list[Atom]:
@@ -93,8 +109,15 @@ def column_names(formula: str | Sequence[str]) -> set[str]:
         parsed = [parse_formula(text) for text in formula_texts(formula)]
     except InputError:
         return set()
-    atoms = [a for one in parsed for a in (one.response, *one.offsets, *atoms_in(one.summands))]
+    atoms = [a for one in parsed for a in (*one.fixed, *atoms_in(one.summands))]
     return {name for atom in atoms for name in columns_in(atom.node)}
+
+
+def _stratifiers(call: Atom) -> list[Atom]:
+    atoms, options = arguments_of(call)
+    if options or not atoms:
+        raise InputError(f"Cannot read {call.label!r}. Write strata(a) or strata(a, b).")
+    return atoms
 
 
 def _items(text: str, tokens: Sequence[Token]) -> Iterator[Item]:

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
-from bayesavg.core.arrays import Bools, Floats
+from bayesavg.core.arrays import Bools, Floats, Ints
+from bayesavg.core.checks import whole_number
 from bayesavg.core.errors import InputError
 from bayesavg.regression.formula.evaluation import Evaluator, infinite_cell, missing_rows
-from bayesavg.regression.formula.expressions import Atom, column_atom, parse_atom
+from bayesavg.regression.formula.expressions import Atom, column_atom, constant_atom, parse_atom
 from bayesavg.regression.formula.functions import Functions
+from bayesavg.regression.formula.ranges import read_counts, refuse
 from bayesavg.regression.formula.table import ColumnSpec, Table
 from bayesavg.regression.formula.tokens import tokenize
 
@@ -19,8 +22,10 @@ class Sample:
     table: Table
     plain: Sequence[str]  # numeric columns that are terms as they stand, and are copied in bulk
     missing: Bools
-    complete: Bools  # not missing, and of positive weight
+    complete: Bools  # not missing, and of positive weight and trials
     weights: Floats | None
+    trials: Floats | None
+    untried: Ints  # the rows dropped for having zero trials
 
     def copy_plain(self, x: Floats, destinations: Sequence[int]) -> None:
         """Write the plain columns' complete rows to the given columns of `x`."""
@@ -47,30 +52,46 @@ def select_rows(
     plain: Sequence[str],
     atoms: Sequence[Atom],
     weights: Atom | None,
+    trials: Atom | None,
     functions: Functions,
 ) -> Sample:
     missing = np.zeros(table.length, dtype=bool)
     for block in table.blocks(plain):
         missing |= np.isnan(block).any(axis=1)
-    for atom in [*atoms, weights] if weights else atoms:
+    for atom in filter(None, [*atoms, weights, trials]):
         missing |= missing_rows(atom.node, table)
-    complete = ~missing
-    if weights is None:
-        return Sample(table, plain, missing, complete, None)
-    rows = np.flatnonzero(complete)
-    values = Evaluator(table, rows, {}, functions, training=True).numbers(weights, "weights")
-    if (values < 0).any():
-        first = np.argmax(values < 0)
-        raise InputError(
-            f"Weights cannot be negative, but {weights.label!r} is {values[first]:g} "
-            f"in {table.row(rows[first])}."
-        )
-    complete[rows[values == 0]] = False
-    return Sample(table, plain, missing, complete, values[values > 0])
+    rows = np.flatnonzero(~missing)
+    row_weights, row_trials, untried = None, None, rows[:0]
+    if weights:
+        values = _read_weights(weights, Evaluator(table, rows, {}, functions, training=True))
+        rows, row_weights = rows[values > 0], values[values > 0]
+    if trials:
+        evaluator = Evaluator(table, rows, {}, functions, training=True)
+        counts = read_counts(trials, evaluator, "number of trials")
+        tried = counts > 0
+        rows, untried, row_trials = rows[tried], rows[~tried], counts[tried]
+        row_weights = None if row_weights is None else row_weights[tried]
+    complete = np.zeros(table.length, dtype=bool)
+    complete[rows] = True
+    return Sample(table, plain, missing, complete, row_weights, row_trials, untried)
+
+
+def _read_weights(weights: Atom, evaluator: Evaluator) -> Floats:
+    values = evaluator.numbers(weights, "weights")
+    refuse(values < 0, values, weights, evaluator, "Weights cannot be negative")
+    return values
+
+
+def trials_atom(spec: ColumnSpec | None, outcome: str, table: Table) -> Atom | None:
+    if spec is not None and outcome != "binary":
+        raise InputError('trials is for family="binomial".')
+    if isinstance(spec, Real):
+        return constant_atom(float(whole_number("trials", spec, 1)))
+    return spec_atom(spec, "trials", table)
 
 
 def spec_atom(spec: ColumnSpec | None, role: str, table: Table) -> Atom | None:
-    """The `weights` or `offset` argument as an expression on `table`."""
+    """An argument such as `weights` or `offset`, as an expression on `table`."""
     if spec is None:
         return None
     if not isinstance(spec, str):

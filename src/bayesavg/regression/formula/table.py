@@ -56,7 +56,7 @@ class Table:
         return pd.Series(self.frame.index.get_level_values(self._index_levels[name]))
 
     def attach(self, role: str, values: Any) -> str:
-        """Hold an array of weights or offsets as one more column, and return its name."""
+        """Hold an array of weights, offsets or trials as one more column, and return its name."""
         if np.ndim(values) != 1 or (len(values) != self.length and not _is_series(values)):
             raise InputError(
                 f"{role} must be a column's name, an expression, or one value for each of the "
