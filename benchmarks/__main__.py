@@ -1,13 +1,14 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import exact, sampling, startup
+from benchmarks import exact, generalised, sampling, startup
 from benchmarks.harness import Setup
 
 SUITES = {
     "exact": exact.run,
     "sampling": sampling.run,
     "wide": sampling.wide,
+    "generalised": generalised.run,
     "startup": startup.run,
 }
 

@@ -8,15 +8,15 @@ import pandas as pd
 import bayesavg as ba
 from benchmarks.harness import peak_megabytes, seconds, show
 
-SEEDS = 10
-BAS = """
+SEEDS = """
 for (seed in 1:{seeds}) {{
   set.seed(seed)
-  elapsed <- seconds(fit <- bas.lm(y ~ ., d, prior = "g-prior", alpha = {g}, modelprior = {prior},
-    method = "MCMC", MCMC.iterations = {steps}, n.models = {steps}, renormalize = FALSE))
+  elapsed <- seconds(fit <- {call})
   cat(elapsed, fit$probne0[-1], "\\n")
 }}
 """
+BAS = """bas.lm(y ~ ., d, prior = "g-prior", alpha = {g}, modelprior = {prior}, method = "MCMC",
+  MCMC.iterations = {steps}, n.models = {steps}, renormalize = FALSE)"""
 BICREG = """
 elapsed <- seconds(fit <- bicreg(d[, -1], d$y, OR = 20, maxCol = 50))
 cat(elapsed, length(fit$postprob))
@@ -32,9 +32,10 @@ y = 0.3 * x[:, :10].sum(axis=1) + random.standard_normal(1000)
 def run(setup):
     growth = ba.dataset("fls_growth")
     ba.fit("y ~ .", growth, progress=False)  # Loads the kernels.
-    efficiency(setup, "FLS, g = 1681", growth, 1681, ("uniform", "uniform()"), 2_000_000)
-    priors = ("beta-binomial(1,2000)", "beta.binomial(1, 2000)")
-    efficiency(setup, "500 rows, 2,000 terms in blocks", correlated_blocks(), 500, priors, 200_000)
+    call = BAS.format(g=1681, prior="uniform()", steps=2_000_000)
+    efficiency(setup, "FLS, g = 1681", growth, {"prior": 1681, "model_prior": "uniform"}, call)
+    call = BAS.format(g=500, prior="beta.binomial(1, 2000)", steps=200_000)
+    efficiency(setup, "500 rows, 2,000 terms in blocks", correlated_blocks(), {"prior": 500}, call)
 
     def window():
         return ba.fit("y ~ .", growth, prior="bic", model_prior="uniform", search="window")
@@ -53,22 +54,22 @@ def correlated_blocks():
     return pd.concat([pd.Series(y, name="y"), pd.DataFrame(x).add_prefix("x")], axis=1)
 
 
-def efficiency(setup, label, data, g, priors, steps):
+def efficiency(setup, label, data, options, call, target=">= 100", seeds=20):
     def cost(runs):
         variance, taken = runs[:, 1:].var(axis=0, ddof=1).sum(), runs[:, 0].mean()
         return variance * taken, f"{taken:.2f} s; summed variance {variance:.1e}"
 
     runs = []
-    for seed in range(SEEDS):
+    for seed in range(seeds):
         start = time.perf_counter()
-        fit = ba.fit("y ~ .", data, prior=g, model_prior=priors[0], seed=seed, progress=False)
+        fit = ba.fit("y ~ .", data, seed=seed, progress=False, **options)
         runs.append([time.perf_counter() - start, *fit.inclusion])
     ours, text = cost(np.array(runs))
-    peer = setup.r("BAS", BAS.format(seeds=SEEDS, g=g, prior=priors[1], steps=steps), data)
+    peer = setup.r("BAS", SEEDS.format(seeds=seeds, call=call), data)
     if peer:
-        theirs, peer_text = cost(np.reshape(peer, (SEEDS, -1)))
+        theirs, peer_text = cost(np.reshape(peer, (seeds, -1)))
         show(f"BAS MCMC, {label}", peer_text)
-    show(label, text, peer and theirs / ours, ">= 100")
+    show(label, text, peer and theirs / ours, target)
 
 
 def wide(_):

@@ -49,9 +49,13 @@ def model_prior(setting):
 
 def fit(case, data, **options):
     settings = case["settings"]
-    passed = ("family", "always", "always_prior", "heredity_prior", "weights")
+    passed = ("family", "always", "always_prior", "heredity_prior", "weights", "offset", "ties")
+    formula = case["formula"]
+    if settings["family"] == "cox":
+        formula = formula.replace("time ~", f"Surv(time, {settings['event']}) ~", 1)
+        options["sample_size"] = "rows" if settings["bic_n"] == "rows" else None
     return ba.fit(
-        case["formula"],
+        formula,
         data,
         prior=coefficient_prior(settings["prior"]),
         model_prior=model_prior(settings["model_prior"]),

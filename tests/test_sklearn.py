@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayesavg as ba
-from bayesavg.sklearn import BMARegressor
+from bayesavg.sklearn import BMAClassifier, BMARegressor
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def target(features):
 # The checks' data include pure noise, exact fits and separated classes.
 @pytest.mark.filterwarnings("ignore:No features were selected")
 @pytest.mark.filterwarnings("ignore::bayesavg.ReliabilityWarning")
-@parametrize_with_checks([BMARegressor()])
+@parametrize_with_checks([BMARegressor(), BMAClassifier()])
 def test_conventions(estimator, check):
     check(estimator)
 
@@ -123,3 +123,23 @@ def test_import_names_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "bayesavg.sklearn")
     with pytest.raises(ImportError, match=r"bayesavg\[sklearn\]"):
         importlib.import_module("bayesavg.sklearn")
+
+
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
+def test_classifier_agrees_with_fit(features, target, link):
+    labels = np.where(target > 1, "yes", "no")
+    model = BMAClassifier(link=link).fit(features, labels)
+    fit = ba.fit(features, target > 1, family="binomial", link=link)
+    event = fit.predict(features, level=None)["mean"]
+    assert model.classes_.tolist() == ["no", "yes"]
+    np.testing.assert_allclose(model.predict_proba(features), np.c_[1 - event, event])
+    np.testing.assert_array_equal(model.predict(features), np.where(event > 0.5, "yes", "no"))
+    np.testing.assert_allclose(np.r_[model.intercept_, model.coef_[0]], fit.coefficients()["mean"])
+    np.testing.assert_array_equal(model.get_support(), fit.inclusion >= 0.5)
+
+
+def test_counts_agree_with_fit(features, target):
+    counts = np.random.default_rng(2).poisson(np.exp(target / 4))
+    model = BMARegressor(family="poisson").fit(features, counts)
+    expected = ba.fit(features, counts, family="poisson").predict(features, level=None)["mean"]
+    np.testing.assert_allclose(model.predict(features), expected)

@@ -4,13 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 try:
     from joblib import effective_n_jobs
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.feature_selection import SelectorMixin
-    from sklearn.utils import check_array, check_random_state
+    from sklearn.utils import check_random_state
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
@@ -21,8 +21,9 @@ except ImportError as error:
 from bayesavg.api import fitting
 from bayesavg.core.arrays import Bools, Floats
 from bayesavg.core.checks import number_between, one_of
+from bayesavg.core.errors import InputError, quoted
 
-__all__ = ["BMARegressor"]
+__all__ = ["BMAClassifier", "BMARegressor"]
 
 _REGRESSION_FAMILIES = ("gaussian", "poisson", "negative-binomial", "gamma")
 
@@ -166,4 +167,62 @@ class BMARegressor(RegressorMixin, _Average):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.family != "gaussian"
+        return tags
+
+
+class BMAClassifier(ClassifierMixin, _Average):  # type: ignore[misc]
+    """Two-class regression averaged over subsets of the features, which also selects features.
+
+    `link` is ``"logit"``, ``"probit"`` or ``"cloglog"``, and applies to the probability of
+    ``classes_[1]``. The other parameters and the attributes are those of `BMARegressor`, except
+    that `coef_` has shape (1, features) and `intercept_` (1,), as in `LogisticRegression`.
+    """
+
+    def __init__(
+        self,
+        *,
+        link: str = "logit",
+        prior: Any = "auto",
+        model_prior: Any = "auto",
+        search: str = "auto",
+        max_size: int | None = None,
+        precision: float = 0.005,
+        threshold: float = 0.5,
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            prior, model_prior, search, max_size, precision, threshold, random_state, n_jobs
+        )
+        self.link = link
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        x, labels = self._validate_training(X, y)
+        check_classification_targets(labels)
+        self.classes_, is_event = np.unique(labels, return_inverse=True)
+        if len(self.classes_) != 2:
+            raise InputError(
+                f"Only binary classification is supported. y has {len(self.classes_):,} "
+                f"class(es): {quoted(self.classes_, 5)}."
+            )
+        intercept, slopes = self._average(x, is_event, family="binomial", link=self.link)
+        self.intercept_, self.coef_ = np.array([intercept]), slopes[None, :]
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Posterior mean probabilities, in the order of `classes_`."""
+        event = self._predict(X)["mean"].to_numpy()
+        return np.column_stack([1 - event, event])
+
+    def predict_log_proba(self, X: ArrayLike) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likelier])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
         return tags

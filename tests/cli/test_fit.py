@@ -4,7 +4,9 @@ import signal
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
+from reference import DATA
 
 import bayesavg as ba
 from bayesavg.cli import run
@@ -124,3 +126,26 @@ def test_progress_is_shown_and_ctrl_c_stops_the_search():
             assert process.stderr.read() == "Interrupted.\n"
         finally:
             process.kill()
+
+
+def test_survival_from_the_command_line(command, tmp_path):
+    data = pd.read_csv(DATA / "veteran.csv")
+    data[:2].to_csv(tmp_path / "new.csv", index=False)
+    formula = "Surv(time, status) ~ karno + age + strata(trt)"
+    fit = ba.fit(formula, data, family="cox", ties="breslow", sample_size=50)
+    text = (
+        f"fit {DATA / 'veteran.csv'} '{formula}' --family cox --ties breslow --sample-size 50 "
+        f"--show ratios --level 0.9 --predict {tmp_path / 'new.csv'} --survival 30,100"
+    )
+    result = json.loads(command(f"{text} --json")[1])
+    assert result["ratios"] == fit.ratios(0.9).to_dict("index")
+    curves = fit.survival(data[:2], [30, 100], 0.9)
+    assert [row["upper"] for row in result["survival"]] == curves["upper"].to_list()
+    assert "hazard ratio" in command(text)[1]
+
+
+def test_parts_of_a_fit_from_the_command_line(command):
+    fit = ba.fit(FORMULA, "usair").given("precip", "wind").best_model("median")
+    options = "--given precip --without wind --single median --json"
+    result = json.loads(command(f"fit usair '{FORMULA}' {options}")[1])
+    assert result["coefficients"] == fit.coefficients().to_dict("index")

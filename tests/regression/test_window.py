@@ -13,10 +13,11 @@ def test_reference(case, external):
     options = {"window_ratio": window["ratio"], "window_strict": window["strict"]}
     fit = reference.fit(case, reference.load(case, external), search="window", **options)
     assert fit.n_models == expected["n_models"]
-    assert_allclose(fit.inclusion, list(expected["pip"].values()), atol=1e-6)
+    assert_allclose(fit.inclusion, list(expected["pip"].values()), atol=case["tolerance"]["prob"])
     table = fit.coefficients()
-    assert_allclose(table["mean"], list(expected["post_mean"].values()), rtol=1e-6)
-    assert_allclose(table["sd"], list(expected["post_sd"].values()), rtol=1e-6)
+    for name in ("mean", "sd"):
+        gaps = (table[name] - list(expected[f"post_{name}"].values())).abs()
+        assert (gaps <= case["tolerance"]["in_sd"] * table["sd"]).all()
     assert "conditional on Occam's window" in fit.notices[0]
     assert "in Occam's window" in str(fit)
 

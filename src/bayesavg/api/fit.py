@@ -40,6 +40,15 @@ class Fit:
 
     @property
     def n_rows(self) -> int:
+        return len(self._analysis.design.rows.x)
+
+    @property
+    def family(self) -> str:
+        return self._analysis.family.response.family
+
+    @property
+    def sample_size(self) -> float:
+        """The n that priors and criteria use: rows, trials or events."""
         return self._analysis.family.dimensions.rows
 
     @property
@@ -185,12 +194,25 @@ class Fit:
         """
         request = estimates.Request(arguments.interval_level(level), bool(signs))
         columns = estimates.describe_coefficients(self._analysis, request, conditional)
-        return _table(columns, self._columns)
+        return self._without_baseline(_table(columns, self._columns))
+
+    def ratios(self, level: float = 0.95, conditional: bool = False) -> pd.DataFrame:
+        """Odds, rate or hazard ratios: the exponentials of each slope's mean and interval."""
+        response = self._analysis.family.response
+        if response.ratio is None:
+            raise InputError(f"A {response.title} has no ratios. Use coefficients().")
+        table = self.coefficients(level, conditional).drop("Intercept", errors="ignore")
+        with np.errstate(over="ignore"):
+            ratios = (
+                table[["mean", "lower", "upper"]].apply(np.exp).rename(columns={"mean": "ratio"})
+            )
+        return table[["inclusion"]].join(ratios)
 
     @property
     def coefficient_error(self) -> "pd.Series[float]":
         """The Monte Carlo standard error of each coefficient's mean: zero after an exact search."""
-        return pd.Series(estimates.mean_errors(self._analysis), self._columns, name="error")
+        errors = pd.DataFrame({"error": estimates.mean_errors(self._analysis)}, self._columns)
+        return self._without_baseline(errors)["error"]
 
     def covariance(self, terms: Names = ()) -> pd.DataFrame:
         """The posterior covariance of the intercept and all coefficients, or the named terms'."""
@@ -198,7 +220,10 @@ class Fit:
         names = [name for t in chosen for name in self._analysis.design.encoder.terms[t].columns]
         rows = self._columns.get_indexer(pd.Index(["Intercept", *names])).astype(np.int64)
         matrix = estimates.covariance(self._analysis, self._analysis.family.coefficients(rows))
-        return pd.DataFrame(matrix, self._columns[rows], self._columns[rows])
+        table = self._without_baseline(
+            pd.DataFrame(matrix, self._columns[rows], self._columns[rows])
+        )
+        return table[table.index]
 
     def combination(
         self, weights: Mapping[str, float], level: float | None = 0.95
@@ -208,6 +233,8 @@ class Fit:
             raise InputError("Give the weights by coefficient, as in {'a': 1, 'b': -1}.")
         place = {"".join(name.split()): j for j, name in enumerate(self._columns)}
         place |= {name: j for j, name in enumerate(self._columns)}
+        if not self._analysis.family.response.has_intercept:
+            del place["Intercept"]
         row = np.zeros((1, len(self._columns)))
         for name, weight in weights.items():
             if (j := place.get(name, place.get("".join(str(name).split())))) is None:
@@ -220,17 +247,18 @@ class Fit:
         ).iloc[0]
 
     def draws(self, count: int = 4000, seed: int | None = None) -> pd.DataFrame:
-        """Independent draws of the coefficients, zero where a term is out, and of the error sd."""
+        """Independent draws of the coefficients, zero where out, and of any dispersion."""
         if whole_number("count", count, 1) * len(self._columns) > _MOST_DRAWN_CELLS:
             raise InputError(f"Draws times coefficients can be at most {_MOST_DRAWN_CELLS:,}.")
         seed = (
             self._analysis.problem.settings.seed if seed is None else whole_number("seed", seed, 0)
         )
         values, sigma = estimates.draw(self._analysis, count, np.random.default_rng(seed))
-        table, name = pd.DataFrame(values, columns=self._columns), "sigma"
-        while name in table:
-            name += "_"
-        table[name] = sigma
+        table = self._without_baseline(pd.DataFrame(values.T, self._columns)).T
+        if name := self._analysis.family.response.dispersion:
+            while name in table:
+                name += "_"
+            table[name] = sigma
         return table
 
     # Predictions
@@ -243,37 +271,59 @@ class Fit:
         level: float | None = 0.95,
         weights: ColumnSpec | float | None = None,
         offset: ColumnSpec | None = None,
+        trials: ColumnSpec | float | None = None,
     ) -> pd.DataFrame:
         """The mean, sd and interval of the regression mean, or of a new ``"observation"``.
 
         Rows with a missing predictor give missing values. Without `new`, the fit's data are used.
-        Predictions are of the formula's response as written: of log(y), for ``log(y) ~ x``.
+        Predictions are of the formula's response as written: of log(y), for ``log(y) ~ x``. Models
+        are averaged on the `scale` asked for: ``"response"`` or ``"link"``.
         """
         observation = one_of("thing to predict", of, ["mean", "observation"]) == "observation"
-        one_of("scale", scale, ["response", "link"])
-        level = arguments.interval_level(level)
+        scale, level = one_of("scale", scale, ["response", "link"]), arguments.interval_level(level)
+        data = NewData(new, weights, offset, trials)
+        index, rows = prediction.encode(self._analysis, self._training, data, observation)
+        return _table(prediction.predict(self._analysis, rows, observation, scale, level), index)
+
+    def class_probabilities(
+        self, new: Any = None, offset: ColumnSpec | None = None
+    ) -> pd.DataFrame:
+        """For a binomial fit: each row's probability of each class. The event comes second."""
+        self._needs("binomial", "Class probabilities")
+        event = self.predict(new, level=None, offset=offset)["mean"]
+        classes = self._analysis.design.encoder.classes or ("failure", "event")
+        return pd.DataFrame(dict(zip(classes, (1 - event, event), strict=True)))
+
+    def survival(
+        self,
+        new: Any = None,
+        times: Any = None,
+        level: float | None = 0.95,
+        offset: ColumnSpec | None = None,
+    ) -> pd.DataFrame:
+        """For a Cox fit: each row's averaged survival curve, with a pointwise band, by (row, time).
+
+        The default `times` are the event times, or 200 of them.
+        """
+        self._needs("cox", "Survival curves")
         index, rows = prediction.encode(
-            self._analysis.design.encoder,
-            self._training,
-            NewData(new, weights, offset),
-            observation,
-            response=False,
+            self._analysis, self._training, NewData(new, offset=offset), strata=True
         )
-        return _table(prediction.predict(self._analysis, rows, observation, level), index)
+        return prediction.survival(
+            self._analysis, index, rows, times, arguments.interval_level(level)
+        )
 
     def log_density(
         self,
         new: Any = None,
         weights: ColumnSpec | float | None = None,
         offset: ColumnSpec | None = None,
+        trials: ColumnSpec | float | None = None,
     ) -> "pd.Series[float]":
         """The predictive log density of each row's response."""
+        data = NewData(new, weights, offset, trials)
         index, rows = prediction.encode(
-            self._analysis.design.encoder,
-            self._training,
-            NewData(new, weights, offset),
-            observation=True,
-            response=True,
+            self._analysis, self._training, data, observation=True, response=True
         )
         return pd.Series(prediction.log_density(self._analysis, rows), index, name="log_density")
 
@@ -302,8 +352,23 @@ class Fit:
     def _columns(self) -> "pd.Index[str]":
         return pd.Index(["Intercept", *self._analysis.design.encoder.columns], name="coefficient")
 
+    def _without_baseline(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A Cox model has no intercept."""
+        return table if self._analysis.family.response.has_intercept else table.drop("Intercept")
+
+    def _needs(self, family: str, what: str) -> None:
+        if self.family != family:
+            raise InputError(f'{what} need family="{family}"; this fit is {self.family}.')
+
     def _part(self, analysis: Analysis, notice: str) -> "Fit":
-        return Fit(analysis, self._training, [*self.notices, Notice(notice, "conditional")])
+        """Its own search's notices replace those of this one."""
+        old, new = (
+            each.errors.notices if each.errors else ()
+            for each in (self._posterior, analysis.posterior)
+        )
+        arguments.warn_of(new)
+        kept = [each for each in self.notices if each not in old]
+        return Fit(analysis, self._training, [*new, *kept, Notice(notice, "conditional")])
 
 
 def _table(columns: estimates.Columns, index: "pd.Index[Any]") -> pd.DataFrame:

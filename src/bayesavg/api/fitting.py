@@ -16,6 +16,8 @@ from bayesavg.core.tasks import Runner, available_cores
 from bayesavg.io.frames import as_frame, frame_from_arrays
 from bayesavg.priors import spelling
 from bayesavg.regression.diagnostics import diagnose
+from bayesavg.regression.families.generalised_setup import Counting
+from bayesavg.regression.families.responses import find_response
 from bayesavg.regression.formula import ColumnSpec, build_design, column_names, quote_name
 from bayesavg.regression.preparation import Choices, prepare
 from bayesavg.regression.search.problem import METHODS, Settings
@@ -27,6 +29,7 @@ def fit(
     data: Any,
     *,
     family: str = "gaussian",
+    link: str | None = None,
     prior: Any = "auto",
     model_prior: Any = "auto",
     search: str = "auto",
@@ -39,6 +42,10 @@ def fit(
     max_size: int | None = None,
     weights: ColumnSpec | None = None,
     offset: ColumnSpec | None = None,
+    trials: ColumnSpec | float | None = None,
+    weights_kind: str | None = None,
+    sample_size: float | str | None = None,
+    ties: str = "efron",
     functions: Mapping[str, Callable[..., Any]] | None = None,
     precision: float = 0.005,
     chains: int = 4,
@@ -57,9 +64,13 @@ def fit(
     formula, data
         A formula such as ``"log(y) ~ a + b*c"``, or a list of formulas to average over, with a
         pandas or polars frame, a file's path or a bundled data set's name. Or arrays X and y.
+    family, link
+        ``"gaussian"``, ``"binomial"`` (link ``"logit"``, ``"probit"`` or ``"cloglog"``),
+        ``"poisson"``, ``"negative-binomial"``, ``"gamma"``, or ``"cox"``.
     prior
         On coefficients: a spelling such as ``"g(41)"`` or ``"hyper-g(3)"``, an object from
-        `bayesavg.priors`, or a `scipy.stats` distribution for g. The default is Zellner-Siow.
+        `bayesavg.priors`, or a `scipy.stats` distribution for g. The default is Zellner-Siow
+        for linear models, BIC for Cox models, and else robust.
     model_prior
         On models: a spelling such as ``"uniform"``, or an object. The default is
         beta-binomial(1,1), or beta-binomial(1, number of terms) when rows are scarce.
@@ -77,8 +88,14 @@ def fit(
         Groups of terms that enter as one, and groups of which at most one term enters.
     max_size
         The most terms in a model, besides those forced in.
-    weights, offset
-        A column, an expression or an array. Weights are precisions.
+    weights, offset, trials
+        A column, an expression or an array. Weights are precisions in a linear model, and else
+        counts of rows. Fractional ones need a `weights_kind`: ``"frequency"`` or ``"relative"``.
+    sample_size
+        The n in a prior or criterion: a number, or ``"rows"``. The default counts trials, or events
+        in a Cox model.
+    ties
+        In a Cox model: ``"efron"`` or ``"breslow"``.
     functions
         Your own functions for the formula, by name.
     precision, chains, max_steps
@@ -92,7 +109,21 @@ def fit(
     seed
         One seed gives one answer, whatever the number of `workers`.
     """
-    one_of("family", family, ["gaussian"])
+    response = find_response(family, link)
+    counting = Counting(
+        None
+        if weights_kind is None
+        else one_of("weights_kind", weights_kind, ["frequency", "relative"]),
+        sample_size
+        if sample_size in (None, "rows")
+        else number_between("sample_size", sample_size, 1),
+        one_of("ties", ties, ["efron", "breslow"]),
+    )
+    if family == "gaussian" and (weights_kind or sample_size):
+        raise InputError(
+            "weights_kind and sample_size are not for the gaussian family, whose weights are "
+            "precisions."
+        )
     heredity = one_of("heredity", heredity or "none", ["strong", "weak", "none"])
     heredity_prior = "renormalise" if heredity_prior == "renormalize" else heredity_prior
     constraints = Constraints(
@@ -107,12 +138,14 @@ def fit(
         max_size=None if max_size is None else whole_number("max_size", max_size, 0),
     )
     choices = Choices(
+        response=response,
+        counting=counting,
         prior=None if _is_auto(prior) else spelling.coefficient_prior(prior),
         model_prior=None if _is_auto(model_prior) else spelling.model_prior(model_prior),
         constraints=constraints,
         settings=Settings(
             method=one_of("search", search, METHODS),
-            precision=number_between("precision", precision, 0, 0.5),
+            precision=number_between("precision", precision, 1e-15, 0.5),
             chains=whole_number("chains", chains, 2),
             max_steps=None if max_steps is None else whole_number("max_steps", max_steps, 100),
             max_hours=max_hours
@@ -125,6 +158,8 @@ def fit(
     )
     if not isinstance(functions, Mapping | None):
         raise InputError('functions must map names to functions, as in {"f": f}.')
+    if search != "window" and (window_strict or window_ratio != 20):
+        raise InputError('window_ratio and window_strict need search="window" (--search window).')
     if search == "window" and isinstance(formula, list | tuple) and _is_formula(formula):
         raise InputError('A list of formulas fixes the models, so it needs no search="window".')
     workers = available_cores() if workers is None else whole_number("workers", workers, 1)
@@ -134,12 +169,14 @@ def fit(
     elif isinstance(data, str):
         raise InputError('The formula comes first, as in fit("y ~ a + b", data).')
     else:
-        frame, response = frame_from_arrays(formula, data)
+        frame, name = frame_from_arrays(formula, data)
     design = build_design(
-        formula if is_formula else f"{quote_name(response)} ~ .",
+        formula if is_formula else f"{quote_name(name)} ~ .",
         frame,
         weights=weights,
         offset=offset,
+        outcome=response.outcome,
+        trials=trials,
         extra_terms=constraints.always,
         functions=functions,
     )
@@ -149,7 +186,11 @@ def fit(
     notices.sort(key=lambda notice: not notice.doubtful)
     arguments.warn_of(notices)
     # A shallow copy is enough for pandas to shield the rows from the caller's later edits.
-    return Fit(analysis, Training(frame.copy(deep=False), copy(weights), copy(offset)), notices)
+    return Fit(
+        analysis,
+        Training(frame.copy(deep=False), copy(weights), copy(offset), copy(trials)),
+        notices,
+    )
 
 
 def _is_auto(choice: object) -> bool:

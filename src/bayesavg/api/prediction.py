@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from bayesavg.core.arrays import Floats
+from bayesavg.core.checks import number_between
 from bayesavg.core.errors import InputError
 from bayesavg.io.frames import as_frame, frame_from_arrays
-from bayesavg.regression import estimates
+from bayesavg.regression import estimates, outcomes
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.families.least_squares import Linear
 from bayesavg.regression.formula import ColumnSpec, Encoder, Rows, column_names
 
 _CELLS_PER_CHUNK = 2**22
+_MOST_TIMES = 200
 
 
 class Training(NamedTuple):
@@ -24,25 +26,45 @@ class Training(NamedTuple):
     frame: pd.DataFrame
     weights: ColumnSpec | None
     offset: ColumnSpec | None
+    trials: ColumnSpec | float | None
 
 
 class NewData(NamedTuple):
     """What was passed to `predict`."""
 
     table: Any
-    weights: ColumnSpec | float | None
-    offset: ColumnSpec | None
+    weights: ColumnSpec | float | None = None
+    offset: ColumnSpec | None = None
+    trials: ColumnSpec | float | None = None
 
 
 def encode(
-    encoder: Encoder, training: Training, new: NewData, observation: bool, response: bool
+    analysis: Analysis,
+    training: Training,
+    new: NewData,
+    observation: bool = False,
+    response: bool = False,
+    strata: bool = False,
 ) -> tuple["pd.Index[Any]", Rows]:
+    encoder, offset, trials = analysis.design.encoder, new.offset, new.trials
     if new.table is None:
-        frame, offset = training.frame, training.offset if new.offset is None else new.offset
+        frame = training.frame
+        offset, trials = (
+            training.offset if offset is None else offset,
+            training.trials if trials is None else trials,
+        )
     else:
-        frame, offset = _as_frame(encoder, training.frame, new.table), new.offset
-    weights = _observation_weights(training, new, frame) if observation else None
-    return frame.index, encoder.encode(frame, response=response, weights=weights, offset=offset)
+        frame = _as_frame(encoder, training.frame, new.table)
+    has_precisions = observation and analysis.family.response.family == "gaussian"
+    weights = _observation_weights(training, new, frame) if has_precisions else None
+    rows = encoder.encode(
+        frame, response=response, weights=weights, offset=offset, trials=trials, strata=strata
+    )
+    if observation and rows.trials is None and analysis.design.rows.trials is not None:
+        raise InputError(
+            "A new count needs its number of trials. Pass trials=, or include their column."
+        )
+    return frame.index, rows
 
 
 def _as_frame(encoder: Encoder, training: pd.DataFrame, new: Any) -> pd.DataFrame:
@@ -66,20 +88,102 @@ def _as_frame(encoder: Encoder, training: pd.DataFrame, new: Any) -> pd.DataFram
 
 
 def predict(
-    analysis: Analysis, rows: Rows, observation: bool, level: float | None
+    analysis: Analysis, rows: Rows, observation: bool, scale: str, level: float | None
 ) -> estimates.Columns:
-    def describe(functions: Linear, _: slice) -> estimates.Columns:
-        return estimates.describe(analysis, functions, estimates.Request(level))
+    response, request = analysis.family.response, estimates.Request(level)
+    if observation and response.family != "gaussian":
+        _check_observable(analysis)
+        if scale == "link":
+            raise InputError(
+                'An observation has no link scale. Use of="mean", or scale="response".'
+            )
+
+    def describe(functions: Linear, at: slice) -> estimates.Columns:
+        if response.family == "gaussian" or scale == "link":
+            return estimates.describe(analysis, functions, request)
+        mean, sd = analysis.mixture.responses(functions, response.link_code)
+        if observation:
+            trials = _trials(rows)[at]
+            return {"mean": mean * trials} | outcomes.describe_observations(
+                analysis, functions, trials, request
+            )
+        table = {"mean": mean, "sd": sd}
+        if level is not None:
+            on_link = estimates.describe(analysis, functions, request)
+            table |= {
+                end: outcomes.inverse_link(response, on_link[end]) for end in ("lower", "upper")
+            }
+            table["interval_error"] = (
+                on_link["interval_error"] * sd / np.maximum(on_link["sd"], 1e-300)
+            )
+        return table
 
     return _by_chunk(analysis, rows, observation, describe)
 
 
 def log_density(analysis: Analysis, rows: Rows) -> Floats:
+    _check_observable(analysis)
+
     def describe(functions: Linear, at: slice) -> estimates.Columns:
         assert rows.y is not None
-        return {"log_density": analysis.mixture.log_density(functions, rows.y[at])}
+        if analysis.family.response.family == "gaussian":
+            return {"log_density": analysis.mixture.log_density(functions, rows.y[at])}
+        return {
+            "log_density": outcomes.log_densities(
+                analysis, functions, rows.y[at], _trials(rows)[at]
+            )
+        }
 
     return _by_chunk(analysis, rows, True, describe)["log_density"]
+
+
+def survival(
+    analysis: Analysis, index: "pd.Index[Any]", rows: Rows, times: Any, level: float | None
+) -> pd.DataFrame:
+    trained = analysis.design.rows
+    assert trained.y is not None
+    assert trained.status is not None
+    if times is None:
+        events = np.unique(trained.y[trained.status > 0])
+        times = events[
+            np.linspace(0, len(events) - 1, min(len(events), _MOST_TIMES)).round().astype(int)
+        ]
+    times = np.array(
+        [number_between("Each time", each, -math.inf) for each in np.ravel(times).tolist()]
+    )
+    functions = _functions(analysis, rows, slice(None), 0.0)
+    strata = np.zeros(len(rows.x), dtype=np.int64) if rows.strata is None else rows.strata
+    table = {}
+    if not len(strata) * len(times):
+        raise InputError("Survival curves need at least one complete row, and one time.")
+    for name, values in outcomes.survival(
+        analysis, functions, strata, times, estimates.Request(level)
+    ).items():
+        table[name] = np.full((len(index), len(times)), math.nan)
+        table[name][rows.complete] = values
+    axes: list[Any] = [index.to_flat_index(), times]
+    levels: pd.MultiIndex = pd.MultiIndex.from_product(axes, names=[index.name or "row", "time"])
+    return pd.DataFrame({name: values.ravel() for name, values in table.items()}, levels)
+
+
+def _check_observable(analysis: Analysis) -> None:
+    if analysis.family.response.family == "cox":
+        raise InputError(
+            "A Cox model has no density for new times. Use fit.survival(new) (--survival)."
+        )
+
+
+def _trials(rows: Rows) -> Floats:
+    return np.ones(len(rows.x)) if rows.trials is None else rows.trials
+
+
+def _functions(analysis: Analysis, rows: Rows, at: slice, noise: Floats | float) -> Linear:
+    functions = analysis.family.linear(np.ones(len(rows.x[at])), rows.x[at], noise)
+    return (
+        functions
+        if rows.offset is None
+        else functions._replace(centre=functions.centre + rows.offset[at])
+    )
 
 
 def _observation_weights(
@@ -116,12 +220,8 @@ def _by_chunk(
     step, parts = max(1, _CELLS_PER_CHUNK // (rows.x.shape[1] + 2)), []
     for start in range(0, max(1, len(rows.x)), step):
         at = slice(start, start + step)
-        x = rows.x[at]
         noise = observation / (1.0 if rows.weights is None else rows.weights[at])
-        functions = analysis.family.linear(np.ones(len(x)), x, noise)
-        if rows.offset is not None:
-            functions = functions._replace(centre=functions.centre + rows.offset[at])
-        parts.append(describe(functions, at))
+        parts.append(describe(_functions(analysis, rows, at, noise), at))
     table = {name: np.full(len(rows.complete), math.nan) for name in parts[0]}
     for name, values in table.items():
         values[rows.complete] = np.concatenate([part[name] for part in parts])

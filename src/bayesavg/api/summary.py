@@ -11,7 +11,10 @@ from bayesavg.core.errors import Notice, quoted
 from bayesavg.priors.coefficients import G
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.estimates import mean_errors
+from bayesavg.regression.families.generalised import Generalised
+from bayesavg.regression.families.newton import CRITERION, LAPLACE, WALD
 from bayesavg.regression.hypotheses import jeffreys_label
+from bayesavg.regression.separation import separating_terms
 from bayesavg.report.document import Document, Facts, Notes, Section, Table
 from bayesavg.report.numbers import probability, significant
 
@@ -35,14 +38,24 @@ def summarise(
         else ""
     )
     if analysis.posterior.errors and not conditional:
-        coefficients = coefficients.assign(**{"error of mean": mean_errors(analysis)})
+        coefficients = coefficients.assign(
+            **{
+                "error of mean": mean_errors(analysis)[-len(coefficients) :]
+                if len(coefficients)
+                else []
+            }
+        )
     most = f" (the {len(terms):,} most probable of {len(terms) + hidden:,})" if hidden else ""
     if hidden:
         by_label = {term.label: term.columns for term in analysis.design.encoder.terms}
         coefficients = coefficients.loc[
-            ["Intercept", *(c for t in terms.index for c in by_label[t])]
+            [
+                *coefficients.index.intersection(["Intercept"]),
+                *(c for t in terms.index for c in by_label[t]),
+            ]
         ]
-    over = "the models that contain each" if conditional else "all models, as zero where left out"
+    every = "all models" if analysis.before_window is None else "the window's models"
+    over = "the models that contain each" if conditional else f"{every}, as zero where left out"
     interval = "" if level is None else f", with {level * 100:g}% intervals"
     legend = "inclusion: the probability, given the data, that the term belongs in the model."
     legend += " error: its Monte Carlo standard error." * ("error" in terms)
@@ -57,7 +70,9 @@ def summarise(
         _sets(analysis),
         Table(
             f"Coefficients{interval}",
-            coefficients.drop(columns="inclusion").map(significant),
+            _coefficients(
+                analysis, coefficients, any(each.kind == "separation" for each in notices)
+            ),
             f"Averaged over {over}.{sampled}",
         ),
         Table(
@@ -68,8 +83,8 @@ def summarise(
         ),
         Notes("Notices", [notice for notice in notices if not notice.doubtful]),
     ]
-    response = analysis.design.encoder.response
-    return Document(f"Bayesian model averaging: linear regression of {response}", sections)
+    title = f"{analysis.family.response.title} of {analysis.design.encoder.response}"
+    return Document(f"Bayesian model averaging: {title}", sections)
 
 
 def _facts(analysis: Analysis) -> dict[str, str]:
@@ -89,13 +104,51 @@ def _facts(analysis: Analysis) -> dict[str, str]:
     size = tables.sizes(analysis)
     before, after = size.index.to_numpy() @ size[["prior", "posterior"]].to_numpy()
     return {
-        "Rows": f"{analysis.family.dimensions.rows:,}{weighted}",
+        "Rows": f"{len(analysis.design.rows.x):,}{weighted}",
+        **_outcome(analysis),
         **_search(analysis),
         "Coefficient prior": f"{analysis.prior}, g = {g:.6g}" if shows_g else str(analysis.prior),
         **_forced(analysis),
         "Model prior": ", ".join(rules),
         "Mean model size": f"{after:.2f} terms (prior {before:.2f})",
     }
+
+
+def _outcome(analysis: Analysis) -> dict[str, str]:
+    """What only generalised linear and Cox models need to say."""
+    if not isinstance(family := analysis.family, Generalised):
+        return {}
+    encoder, n = analysis.design.encoder, family.dimensions.rows
+    facts = (
+        {"Event": f"{encoder.event!r}, against {encoder.classes[0]!r}"} if encoder.classes else {}
+    )
+    if family.risk_sets is not None:
+        ties = "Efron's" if (family.likelihood.steps > 1).any() else "Breslow's, or there are none"
+        facts |= {"Events": f"{family.risk_sets.events.sum():,.10g}; ties: {ties}"}
+    how = {
+        CRITERION: "the information criterion",
+        WALD: "Li and Clyde's integrated Laplace approximation",
+        LAPLACE: "Laplace's approximation",
+    }[family.model.approximation]
+    return facts | {"Evidence": f"{how}, with n = {n:,.10g}"}
+
+
+def _coefficients(
+    analysis: Analysis, coefficients: pd.DataFrame, is_separated: bool
+) -> pd.DataFrame:
+    cells = coefficients.drop(columns="inclusion").map(significant)
+    if ratio := analysis.family.response.ratio:
+        slopes = coefficients.drop("Intercept", errors="ignore")
+        for source, name in {"mean": ratio, "lower": "from", "upper": "to"}.items():
+            if source in slopes:
+                cells[name] = slopes[source].map(lambda each: significant(math.exp(min(each, 700))))
+    if is_separated:
+        terms = analysis.design.encoder.terms
+        marked = {name for term in separating_terms(analysis)[0] for name in terms[term].columns}
+        cells["note"] = [
+            "separates; size set by a prior" * (name in marked) for name in cells.index
+        ]
+    return cells.fillna("")
 
 
 def _forced(analysis: Analysis) -> dict[str, str]:
@@ -171,7 +224,7 @@ def _models(models: pd.DataFrame) -> pd.DataFrame:
     columns = {
         "probability": models["probability"].map(probability),
         "log BF": models["log_bayes_factor"].map("{:z.2f}".format),
-        "R2": models["r_squared"].map("{:z.3f}".format),
+        **({"R2": models["r_squared"].map("{:z.3f}".format)} if "r_squared" in models else {}),
         "terms": models["terms"].map(lambda terms: " + ".join(terms) or "(none)"),
     }
     return pd.DataFrame(columns).set_axis(models.index + 1).rename_axis("rank")

@@ -13,6 +13,7 @@ from bayesavg.regression import hypotheses, spread
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.credible_sets import credible_sets
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS
+from bayesavg.regression.families.least_squares import Fits
 from bayesavg.regression.space import ModelSpace
 
 
@@ -86,19 +87,24 @@ def labels_of(analysis: Analysis, model: Ints) -> tuple[str, ...]:
 def best_models(analysis: Analysis, count: int) -> pd.DataFrame:
     sample, family = analysis.best(count), analysis.family
     models = sample.models[: min(count, sample.ranked)]
-    log_bf, r_squared, shrinkage = np.zeros((3, len(models)))
+    log_bf, shrinkage, quality = np.zeros((3, len(models)))
     for rows, columns in analysis.space.by_column_count(models):
         fits, evidence = family.fit(columns), analysis.problem.evidence(columns.shape[1])
-        log_bf[rows] = fits.log_bf(evidence)
-        shrinkage[rows] = 1 - evidence.score(columns.shape[1], fits.unexplained)[1]
-        plain = family.unpenalised.fit(columns) if family.unpenalised else fits
-        r_squared[rows] = 1 - np.where(plain.aliased, fits.unexplained, plain.unexplained)
+        log_bf[rows], shrinkage[rows] = (
+            fits.log_bf(evidence),
+            1 - evidence.look_up(fits.k, fits.odds)[1],
+        )
+        if isinstance(fits, Fits):
+            plain = family.geometry.fit(columns)
+            quality[rows] = 1 - np.where(plain.aliased, fits.unexplained, plain.unexplained)
+        else:
+            quality[rows] = fits.results["wald"]
     columns_ = {
         "terms": [labels_of(analysis, model) for model in models],
         "probability": sample.probability[: len(models)],
         "log_bayes_factor": log_bf,
         "size": (models >= 0).sum(axis=1) + _flat_terms(analysis),
-        "r_squared": r_squared,
+        "wald" if family.dimensions.newton_rows else "r_squared": quality,
         "shrinkage": shrinkage,
     }
     return pd.DataFrame(columns_)
@@ -246,7 +252,11 @@ def _label(analysis: Analysis, log_factor: float, log_odds: float) -> str:
     if math.isfinite(log_odds):
         return hypotheses.jeffreys_label(log_factor)
     if analysis.posterior.errors:
-        return f"{'true' if log_odds > 0 else 'false'} in every draw, so only a bound"
+        return (
+            "true in every draw: at least this"
+            if log_odds > 0
+            else "false in every draw: at most this"
+        )
     return f"{'true' if log_odds > 0 else 'false'} throughout the window"
 
 

@@ -10,11 +10,14 @@ from cyclopts import Group, Parameter
 @dataclass
 class ModelOptions:
     family: str = "gaussian"
-    """The kind of response."""
+    """gaussian, binomial, poisson, negative-binomial, gamma, or cox for Surv(time, status)."""
+    link: str | None = None
+    """For the binomial family: logit (the default), probit or cloglog."""
     prior: str = "auto"
-    """On coefficients: zellner-siow (the default), g(41), unit-information, bric, ric,
+    """On coefficients: zellner-siow, g(41), unit-information, bric, ric,
     hannan-quinn, hyper-g(3), hyper-g-n(3), robust, cch(0.5,200,0), eb-local, eb-global, bic, aic,
-    aicc, normal-gamma, ssvs or uniform-slab."""
+    aicc, normal-gamma, ssvs, uniform-slab or normal. The default is
+    zellner-siow for linear models, bic for Cox models, and else robust."""
     model_prior: str = "auto"
     """On models: beta-binomial(1,1) (the default), beta-binomial(expected_size=3), uniform,
     bernoulli(0.3), bernoulli(a=0.9,b=0.2), poisson(2) or dilution."""
@@ -33,7 +36,15 @@ class ModelOptions:
     max_size: int | None = None
     """The most terms in a model, besides those forced in."""
     weights: str | None = None
-    """A column or expression of precision weights."""
+    """A column or expression: precisions in a linear model, and else counts of rows."""
+    weights_kind: str | None = None
+    """What fractional weights are, outside linear models: frequency or relative."""
+    trials: str | None = None
+    """For binomial counts: the column or expression that holds the number of trials."""
+    sample_size: float | str | None = None
+    """The n in a prior or criterion: a number, or rows. The default counts trials or events."""
+    ties: str = "efron"
+    """In a Cox model: efron or breslow."""
     offset: str | None = None
     """A column or expression with a coefficient of 1."""
 
@@ -82,7 +93,7 @@ class ResultOptions:
     """Describe one model, chosen by probability, median or prediction."""
     show: list[str] = field(default_factory=list)
     """More results, separated by commas: bayes-factors, matched, joint, sizes, covariance, signs,
-    best, sets, diagnostics."""
+    best, sets, diagnostics, ratios."""
     any_of: list[str] = field(default_factory=list)
     """Test whether any of these terms is in. Repeat the option for each test."""
     all_of: list[str] = field(default_factory=list)
@@ -95,6 +106,10 @@ class ResultOptions:
     """The new rows' weights after a weighted fit: a number, a column or an expression."""
     of: str = "mean"
     """What to predict: the mean, or an observation."""
+    scale: str = "response"
+    """Predict on the response or the link scale."""
+    survival: str | None = None
+    """With --predict, in a Cox model: give survival at these times, separated by commas."""
     draws: int | None = None
     """Print this many posterior draws of the coefficients."""
 

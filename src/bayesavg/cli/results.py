@@ -68,7 +68,7 @@ class Requests:
         whole_number("--draws", 1 if options.draws is None else options.draws, 1)
         one_of("thing to predict", options.of, ["mean", "observation"])
         shown = [name for text in options.show for name in split_list(text)]
-        self.shown = [one_of("result", name, [*_EXTRAS, "signs"]) for name in shown]
+        self.shown = [one_of("result", name, [*_EXTRAS, "signs", "ratios"]) for name in shown]
         self.hypotheses = [
             {name: split_terms(text, frame)}
             for name in ("any_of", "all_of")
@@ -79,6 +79,17 @@ class Requests:
             [t for text in each for t in split_terms(text, frame)]
             for each in (options.given, options.without)
         ]
+        one_of("scale", options.scale, ["response", "link"])
+        try:
+            self.times = [float(each) for each in split_list(options.survival or "")]
+        except ValueError:
+            raise InputError(
+                f"--survival takes times such as 30,365; got {options.survival!r}."
+            ) from None
+        if self.times and new is None:
+            raise InputError(
+                "--survival needs --predict, with a file of the rows to draw curves for."
+            )
         self.combinations = {text: _weights(text) for text in options.combination}
 
     def narrow(self, fit: Fit) -> Fit:
@@ -94,6 +105,12 @@ class Requests:
         if "signs" in self.shown:
             table = fit.coefficients(conditional=self.options.conditional, signs=True)
             yield Result("signs", "Probability of each sign", table[["negative", "positive"]])
+        if "ratios" in self.shown:
+            yield Result(
+                "ratios",
+                f"Ratios ({level * 100:g}% intervals)",
+                fit.ratios(level, self.options.conditional),
+            )
         if self.hypotheses:
             table = pd.DataFrame([asdict(fit.probability(**each)) for each in self.hypotheses])
             yield Result("hypotheses", "Hypotheses", table.set_index("statement"))
@@ -104,14 +121,21 @@ class Requests:
             )
         if self.new is not None:
             weights = self.options.predict_weights
-            table = fit.predict(self.new, self.options.of, level=level, weights=weights)
-            if column_names(fit.formula.split("~")[0] + "~ 1") <= set(self.new.columns):
+            table = fit.predict(
+                self.new, self.options.of, self.options.scale, level=level, weights=weights
+            )
+            if fit.family != "cox" and column_names(fit.formula.split("~")[0] + "~ 1") <= set(
+                self.new.columns
+            ):
                 try:
                     table["log_density"] = fit.log_density(self.new, weights)
                 except InputError as error:
                     print(f"Note: no log densities. {error}", file=sys.stderr)
             title = f"Predictions of the {self.options.of} ({level * 100:g}% intervals)"
             yield Result("predictions", title, _numbered(table, "row"))
+        if self.new is not None and self.times:
+            curves = fit.survival(_numbered(self.new, "row"), self.times, level).reset_index("time")
+            yield Result("survival", f"Survival ({level * 100:g}% bands)", curves)
         if self.options.draws:
             yield Result(
                 "draws", "Posterior draws", _numbered(fit.draws(self.options.draws), "draw")
@@ -140,6 +164,7 @@ def as_json(fit: Fit, requests: Requests, settings: dict[str, Any]) -> str:
         "version": __version__,
         "formula": fit.formula,
         "rows": fit.n_rows,
+        "sample_size": fit.sample_size,
         "n_models": fit.n_models,
         "prior": str(fit.prior),
         "g": fit.g,
@@ -157,7 +182,8 @@ def as_json(fit: Fit, requests: Requests, settings: dict[str, Any]) -> str:
         "notices": fit.notices,
     }
     for key, _, table in requests.results(fit):
-        is_list = key in ("predictions", "draws")
+        table = table.reset_index() if key == "survival" else table
+        is_list = key in ("predictions", "draws", "survival")
         document |= {f"{key}_{name}": value for name, value in table.attrs.items()}
         document[key] = table.to_dict("records") if is_list else table.to_dict("index")
     return json.dumps(_finite(document), indent=2, allow_nan=False)

@@ -15,14 +15,31 @@ from bayesavg.core.errors import InputError
 from bayesavg.priors.base import Prior
 from bayesavg.priors.quadrature import Density, log_normaliser
 
+LIMIT_DF = 1e12
+"""Li and Clyde's (2018) evidence for other families is the linear model's, as its degrees of
+freedom grow with the Wald statistic held at df R^2 / (1 - R^2)."""
+
 
 class Dimensions(NamedTuple):
     """What a prior may know about the data."""
 
-    rows: int
+    rows: float
+    """The sample size: rows, trials or events."""
     flat_columns: int
     """Columns under a flat prior: the intercept, and any forced-in terms."""
     candidate_columns: int
+    newton_rows: int = 0
+    """The rows that each fit must pass over. Zero for linear models."""
+    has_dispersion: bool = True
+
+    @property
+    def df(self) -> float:
+        """The null model's residual degrees of freedom."""
+        return LIMIT_DF if self.newton_rows else self.rows - self.flat_columns
+
+    def fit_seconds(self, columns: float) -> float:
+        """Roughly what Newton's method takes for one model, on one core."""
+        return 4e-6 + 1e-9 * self.newton_rows * (6 + 0.08 * (columns + 2) ** 2)
 
 
 class CoefficientPrior(Prior):
@@ -130,7 +147,7 @@ class HyperG(MixtureOverG):
         a, unit = self.a, self._unit(data)
         return Density(lambda g: math.log((a - 2) / (2 * unit)) - a / 2 * np.log1p(g / unit))
 
-    def _unit(self, data: Dimensions) -> int:
+    def _unit(self, data: Dimensions) -> float:
         return 1
 
 
@@ -139,7 +156,7 @@ class HyperGN(HyperG):
 
     spelling = "hyper-g-n"
 
-    def _unit(self, data: Dimensions) -> int:
+    def _unit(self, data: Dimensions) -> float:
         return data.rows
 
 
@@ -149,7 +166,7 @@ class Robust(MixtureOverG):
     spelling = "robust"
 
     def density(self, data: Dimensions, k: int) -> Density:
-        c = (data.rows + 1) / (k + data.flat_columns)
+        c = max((data.rows + 1) / (k + max(data.flat_columns, 1)), 1.0)
         return Density(lambda g: math.log(c / 4) / 2 - 1.5 * np.log1p(g), lower=c - 1)
 
 
@@ -234,6 +251,20 @@ class DensityOnG(MixtureOverG):
         return "your own density on g"
 
 
+@dataclass(frozen=True)
+class Normal(CoefficientPrior):
+    """Independent N(0, scale^2) slopes on standardised columns, with Laplace's approximation.
+
+    For generalised linear and Cox models. The columns within a term are orthonormalised.
+    """
+
+    scale: float = 2.5
+    spelling = "normal"
+
+    def __post_init__(self) -> None:
+        number_between("The scale of the normal prior", self.scale, 1e-4, 1e4)
+
+
 class LocalEmpiricalBayes(CoefficientPrior):
     """Each model uses the g that suits it best: max(F - 1, 0)."""
 
@@ -265,11 +296,11 @@ class AIC(Criterion):
 
 
 class AICc(Criterion):
-    """AIC corrected for small samples. The error variance counts as a parameter."""
+    """AIC corrected for small samples. Any dispersion counts as a parameter."""
 
     spelling = "aicc"
 
     def penalty(self, data: Dimensions, k: Floats) -> Floats:
-        parameters = k + data.flat_columns + 1
+        parameters = k + data.flat_columns + data.has_dispersion
         spare = data.rows - parameters - 1
         return np.where(spare > 0, 2 * parameters * data.rows / np.maximum(spare, 1), math.inf)

@@ -26,6 +26,7 @@ from bayesavg.priors.coefficients import (
     Dimensions,
     FixedG,
     MixtureOverG,
+    Normal,
 )
 from bayesavg.priors.quadrature import gauss_rule, grid_for, integrate
 from bayesavg.priors.slabs import SSVS, NormalGamma, Slab, UniformSlab
@@ -54,11 +55,16 @@ class Evidence(NamedTuple):
         """log BF without its determinant, E[r] and E[r^2], of models with k columns."""
         u = np.clip(unexplained, self.least_unexplained, 1.0)
         log_bf = self.constant[k] - self.exponent[k] * np.log(u + self.r0 * (1 - u))
+        h, r, r_squared = self.look_up(k, (1 - u) / u)
+        return log_bf + h, r, r_squared
+
+    def look_up(self, k: int, odds: Floats) -> tuple[Floats, Floats, Floats]:
+        """h, E[r] and E[r^2], from the odds (1 - u)/u."""
         if not self.parts:
-            return log_bf, np.full_like(u, self.r0), np.full_like(u, self.r0**2)
-        t = 1 + self.stretch[k] * (1 - u) / u
-        values = piecewise.evaluate(self.table[int(self.first_piece[k]) :], self.parts, t)
-        return log_bf + values[:, 0], values[:, 1], values[:, 2]
+            return np.zeros_like(odds), np.full_like(odds, self.r0), np.full_like(odds, self.r0**2)
+        pieces = self.table[int(self.first_piece[k]) :]
+        values = piecewise.evaluate(pieces, self.parts, 1 + self.stretch[k] * odds)
+        return values[:, 0], values[:, 1], values[:, 2]
 
 
 @inlined
@@ -66,15 +72,21 @@ def score_lanes(evidence: Evidence, k: int | Lanes, u: Lanes) -> tuple[Lanes, La
     """`Evidence.score` for a kernel, given u within its bounds. Each lane may have its own k."""
     log_fit = lane_math.log(u + evidence.r0 * (1.0 - u))
     log_bf = lanes.take(evidence.constant, k) - lanes.take(evidence.exponent, k) * log_fit
+    h, r, r_squared = look_up_lanes(evidence, k, (1.0 - u) / u)
+    return log_bf + h, r, r_squared
+
+
+@inlined
+def look_up_lanes(evidence: Evidence, k: int | Lanes, odds: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     if evidence.parts == 0:
-        return log_bf, lanes.full(evidence.r0), lanes.full(evidence.r0 * evidence.r0)
-    t = 1.0 + lanes.take(evidence.stretch, k) * (1.0 - u) / u
+        return lanes.full(0.0), lanes.full(evidence.r0), lanes.full(evidence.r0 * evidence.r0)
+    t = 1.0 + lanes.take(evidence.stretch, k) * odds
     octave = lanes.exponent(t)
     position = (t * lanes.power_of_two(-octave) - 1.0) * evidence.parts
     part = lanes.floor(position)
     piece = lanes.take(evidence.first_piece, k) + octave * evidence.parts + part
     h, r, r_squared = lanes.polynomials(evidence.table, piece, 2.0 * (position - part) - 1.0)
-    return log_bf + h, r, r_squared
+    return h, r, r_squared
 
 
 @inlined
@@ -96,7 +108,7 @@ class Scorer:
 
     def evidence(self, sizes: Iterable[int]) -> Evidence:
         if (key := frozenset(sizes)) not in self._tables:
-            spare, least = self.data.rows - self.data.flat_columns, self.least_unexplained
+            spare, least = self.data.df, self.least_unexplained
             if self.g is None:
                 self._tables[key] = tabulate_evidence(self.prior, self.data, key, least)
             else:
@@ -106,24 +118,26 @@ class Scorer:
 
 def largest_model(prior: CoefficientPrior, data: Dimensions) -> int:
     """The most columns that a model can have and still get finite evidence."""
-    spare = data.rows - data.flat_columns
+    spare = int(data.newton_rows or data.rows) - data.flat_columns - (data.newton_rows > 0)
     if isinstance(prior, NormalGamma | SSVS):
         return data.candidate_columns
     if not isinstance(prior, Criterion):
         return spare - isinstance(prior, UniformSlab)
     sizes = np.arange(min(spare, data.candidate_columns + 2), dtype=float)
     finite = int(np.isfinite(prior.penalty(data, sizes)).sum())
-    return finite - 1 if finite < len(sizes) else spare - 1
+    return finite - 1 if finite < len(sizes) else spare - (not data.newton_rows)
 
 
 def tabulate_evidence(
     prior: CoefficientPrior, data: Dimensions, sizes: Set[int], least_unexplained: float
 ) -> Evidence:
     """The evidence of every model whose number of columns is one of `sizes`."""
-    spare, most_columns = data.rows - data.flat_columns, max(sizes)
+    spare, most_columns = data.df, max(sizes)
     if isinstance(prior, FixedG):
         return _fixed_g_evidence(prior.value(data), spare, most_columns, least_unexplained)
     plain = _fixed_g_evidence(0.0, spare, most_columns, least_unexplained)._replace(r0=0.0)
+    if isinstance(prior, Normal):
+        return plain
     if isinstance(prior, Criterion | Slab):
         return _unshrunk_evidence(prior, data, plain)
 
@@ -148,7 +162,7 @@ def tabulate_evidence(
 
 
 def _fixed_g_evidence(
-    g: float, spare: int, most_columns: int, least_unexplained: float
+    g: float, spare: float, most_columns: int, least_unexplained: float
 ) -> Evidence:
     k = np.arange(most_columns + 1.0)
     df = np.full_like(k, spare)
@@ -194,17 +208,15 @@ def _unshrunk_evidence(prior: Criterion | Slab, data: Dimensions, plain: Evidenc
 
 
 def posterior_nodes(
-    prior: CoefficientPrior, data: Dimensions, k: int, unexplained: Floats, size: int
+    prior: CoefficientPrior, data: Dimensions, k: int, odds: Floats, size: int
 ) -> tuple[Floats, Floats]:
     """Nodes in r, and their weights, that stand for each model's posterior of g under a mixture."""
     assert isinstance(prior, MixtureOverG)
-    odds = (1 - unexplained) / unexplained
-    grid = grid_for(
-        prior.density(data, k), k, data.rows - data.flat_columns, odds.min(), odds.max()
-    )
+    unexplained = 1 / (1 + odds)
+    grid = grid_for(prior.density(data, k), k, data.df, odds.min(), odds.max())
     # Spreads go as sqrt(s) and sqrt(1 - s R^2), for s = 1 - r. Both are smooth in atanh(R sqrt(s)),
     # so the rule is built in that variable, measured from s = 1 where its digits are.
-    root = np.sqrt(np.maximum(1 - unexplained, 1e-12))[:, None]
+    root = np.sqrt(np.maximum(odds * unexplained, 1e-12))[:, None]
     a, b = root * (1 + root) / unexplained[:, None], root / (1 + root)
     loss = grid.r / (1 + np.sqrt(1 - grid.r))  # 1 - sqrt(s)
     rules = [
@@ -218,7 +230,7 @@ def posterior_nodes(
     return loss * (2 - loss), weights
 
 
-def _stretch(k: Floats, spare: int) -> Floats:
+def _stretch(k: Floats, spare: float) -> Floats:
     """Makes t - 1 a multiple of the F statistic, with F = 1 at the start of an octave.
 
     The multiple keeps the stretch near spare/k, the scale on which h bends.
@@ -232,7 +244,7 @@ def _inverse_df(df: Floats) -> Floats:
     return np.where(df > 2, 1 / np.maximum(df - 2, 1), 0.0)
 
 
-def _best_g_moments(k: int, spare: int, odds: Floats) -> Floats:
+def _best_g_moments(k: int, spare: float, odds: Floats) -> Floats:
     """Local empirical Bayes. Its kink at F = 1 falls between two pieces of the table."""
     r = 1 / np.maximum(odds * (spare - k) / k, 1.0)
     return np.column_stack([k / 2 * np.log(r) - spare / 2 * np.log1p(odds * r), r, r * r])

@@ -37,7 +37,7 @@ class Grid(NamedTuple):
     r: Floats
     log_mass: Floats
     """log of p(g) r^(k/2) dg."""
-    df: int
+    df: float
 
     def log_integrand(self, odds: Floats) -> Floats:
         return self.log_mass - self.df / 2 * np.log1p(odds[:, None] * self.r)
@@ -62,7 +62,7 @@ class Grid(NamedTuple):
         return np.vstack([np.column_stack([log, weights @ powers]) for log, weights in parts])
 
 
-def grid_for(density: Density, k: int, df: int, least_odds: float, largest_odds: float) -> Grid:
+def grid_for(density: Density, k: int, df: float, least_odds: float, largest_odds: float) -> Grid:
     """A grid that integrates every model of k columns, within these odds, to about 1e-10."""
     # The posterior of g moves up with the odds, so the two extremes bound its support.
     scan = _grid(density, k, df, _SCAN).log_integrand(np.array([least_odds, largest_odds]))
@@ -97,7 +97,7 @@ def grid_for(density: Density, k: int, df: int, least_odds: float, largest_odds:
         intervals *= 2
 
 
-def integrate(density: Density, k: int, df: int, odds: Floats) -> Floats:
+def integrate(density: Density, k: int, df: float, odds: Floats) -> Floats:
     """`Grid.moments` for rising `odds`. Each run of them that is close gets a short grid."""
     runs = np.split(odds, np.flatnonzero(np.diff(np.log1p(df * odds) // 12)) + 1)
     return np.vstack([grid_for(density, k, df, run[0], run[-1]).moments(run) for run in runs])
@@ -107,7 +107,7 @@ def log_normaliser(density: Density) -> float:
     return float(grid_for(density, 0, 1, 0.0, 0.0).moments(np.zeros(1))[0, 0])
 
 
-def _grid(density: Density, k: int, df: int, line: Floats) -> Grid:
+def _grid(density: Density, k: int, df: float, line: Floats) -> Grid:
     # g - lower is e^line or, below a finite bound, its logistic counterpart.
     span = density.upper - density.lower
     if span < math.inf:

@@ -30,7 +30,7 @@ class NormalGamma(Slab):
         for name in ("phi", "nu", "lam"):
             number_between(f"The parameter {name} of normal-gamma", getattr(self, name), 0, 1e4)
 
-    def precision(self, rows: int) -> float:
+    def precision(self, rows: float) -> float:
         """Of the slope of a column of length 1, in units of 1/sigma^2."""
         return 1 / (self.phi**2 * (rows - 1))
 
@@ -51,7 +51,7 @@ class SSVS(Slab):
         number_between("The parameter ratio of ssvs", self.ratio, 1e-3, 1e6)
         number_between("The parameter c of ssvs", self.c, 1, 1e6)
 
-    def precision(self, rows: int) -> float:
+    def precision(self, rows: float) -> float:
         """Of what the slab adds to the spike, for a column of length 1, in units of 1/sigma^2."""
         return self.ratio**2 / (self.c**2 - 1)
 

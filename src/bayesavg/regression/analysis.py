@@ -7,7 +7,7 @@ from bayesavg.core.errors import InputError
 from bayesavg.priors.coefficients import CoefficientPrior, Criterion, FixedG
 from bayesavg.priors.models import ModelPrior
 from bayesavg.priors.slabs import UniformSlab
-from bayesavg.regression.families.gaussian import Gaussian
+from bayesavg.regression.families.family import Family
 from bayesavg.regression.formula import Design
 from bayesavg.regression.mixture import Mixture
 from bayesavg.regression.posterior import Mass, Posterior, Sample
@@ -29,7 +29,7 @@ class Analysis:
     """The whole space, if the problem has been narrowed to Occam's window."""
 
     @property
-    def family(self) -> Gaussian:
+    def family(self) -> Family:
         return self.problem.family
 
     @property
@@ -68,7 +68,7 @@ class Analysis:
     def has_finite_variance(self) -> bool:
         """False if some model's t posterior has 2 degrees of freedom or fewer."""
         space, data = self.space, self.family.dimensions
-        most = data.rows - data.flat_columns - 3
+        most = int(data.df) - 3
         if not isinstance(self.prior, Criterion | UniformSlab) or space.most_columns <= most:
             return True
         if self.posterior.errors:

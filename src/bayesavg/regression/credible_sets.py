@@ -60,7 +60,7 @@ def _correlations(analysis: Analysis, blocks: Ints) -> Floats:
     """The largest absolute correlation between two blocks' columns, given the flat ones."""
     if not len(blocks):
         return np.zeros((0, 0))
-    family, widths = analysis.family.unpenalised or analysis.family, analysis.space.widths[blocks]
+    family, widths = analysis.family.geometry, analysis.space.widths[blocks]
     x = family.x[analysis.space.columns_of(blocks)]
     x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-300)
     starts = np.cumsum(widths) - widths

@@ -8,6 +8,9 @@ from bayesavg.core.errors import Notice, quoted
 from bayesavg.priors.coefficients import FixedG, GlobalEmpiricalBayes
 from bayesavg.priors.slabs import UniformSlab
 from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.families.gaussian import Gaussian
+from bayesavg.regression.families.generalised import Generalised
+from bayesavg.regression.separation import convergence_notices
 from bayesavg.regression.structure import sub_terms
 
 _EXACT_FIT = 1e-15
@@ -18,7 +21,10 @@ def diagnose(analysis: Analysis, heredity: str | None) -> Iterator[Notice]:
         yield from analysis.posterior.errors.notices
     yield from _aliasing(analysis)
     yield from _narrow_slab(analysis)
-    yield from _exact_fit(analysis)
+    if isinstance(analysis.family, Gaussian):
+        yield from _exact_fit(analysis, analysis.family)
+    else:
+        yield from convergence_notices(analysis, analysis.family)
     yield from _baselines(analysis, heredity)
     if not analysis.has_finite_variance:
         yield Notice(
@@ -40,7 +46,8 @@ def diagnose(analysis: Analysis, heredity: str | None) -> Iterator[Notice]:
 
 
 def _aliasing(analysis: Analysis) -> Iterator[Notice]:
-    family, space, encoder = analysis.family, analysis.space, analysis.design.encoder
+    family = analysis.family if isinstance(analysis.family, Gaussian) else analysis.family.geometry
+    space, encoder = analysis.space, analysis.design.encoder
     candidates = family.order[family.dimensions.flat_columns - 1 :]
     if len(aliased := np.sort(candidates[family.aliased_columns])):
         yield Notice(
@@ -56,6 +63,9 @@ def _aliasing(analysis: Analysis) -> Iterator[Notice]:
         )
     if (is_never := analysis.posterior.inclusion == 0).any():
         is_constant = space.sum_by_block(1.0 * (family.own_roots[0] == 0)) > 0
+        if isinstance(analysis.family, Generalised) and analysis.family.risk_sets:
+            for rows, columns in space.by_column_count(np.flatnonzero(is_never)[:, None]):
+                is_constant[np.flatnonzero(is_never)[rows]] = analysis.family.fit(columns).aliased
         is_never &= is_constant | (
             not analysis.posterior.errors and analysis.prior_shares.inclusion == 0
         )
@@ -65,14 +75,15 @@ def _aliasing(analysis: Analysis) -> Iterator[Notice]:
             yield Notice(
                 f"No allowed model contains {quoted(encoder.terms[t].label for t in terms)}, so "
                 "an inclusion probability of 0 says nothing about the data. The cause is aliasing "
-                "(such as a constant column or an empty cell of an interaction) or a constraint.",
+                "(a column that is constant, overall or within strata, or an empty cell) or a "
+                "constraint.",
                 "never-included",
                 doubtful=True,
             )
 
 
-def _exact_fit(analysis: Analysis) -> Iterator[Notice]:
-    family, data = analysis.family, analysis.family.dimensions
+def _exact_fit(analysis: Analysis, family: Gaussian) -> Iterator[Notice]:
+    data = family.dimensions
     threshold = max(_EXACT_FIT, 64 * family.rounding)
     if family.least_unexplained > threshold:
         return

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesavg.core.arrays import Floats
+from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.errors import InputError
-from bayesavg.core.weights import log_sum
+from bayesavg.core.weights import add_up, log_sum
 from bayesavg.regression.posterior import Posterior, Sample
 from bayesavg.regression.search import dispatch
-from bayesavg.regression.search.problem import Problem
+from bayesavg.regression.search.problem import GError, Problem
 
 _LOG_G = np.arange(-16.0, 70.0, 0.5)
 _STEP = 1e-3
@@ -20,11 +20,13 @@ _MOST_ROUNDS = 20
 def with_best_g(problem: Problem) -> Problem:
     """Reweighting a sample of models finds g cheaply. Exact searches then polish it, if need be."""
 
+    own_seed = replace(problem.settings, seed=problem.settings.seed + 2**40)
+
     def at(g: float) -> Problem:
         return replace(problem, scorer=replace(problem.scorer, g=g))
 
     def search(g: float) -> Posterior:
-        if (found := dispatch.search(at(g))) is None:
+        if (found := dispatch.search(replace(at(g), settings=own_seed))) is None:
             raise InputError.no_model()
         return found
 
@@ -37,7 +39,9 @@ def with_best_g(problem: Problem) -> Problem:
             return at(g)
         if abs(g - previous) <= 0.05 * previous:
             break
-    for _ in range(_MOST_ROUNDS if g and not posterior.errors else 0):
+    if posterior.errors and g:
+        return _with_error(at(g), sample, previous)
+    for _ in range(_MOST_ROUNDS if g else 0):
         below, here, above = (search(g * math.exp(shift)).log_mass for shift in (-_STEP, 0, _STEP))
         if (bend := 2 * here - below - above) <= 0:
             break
@@ -48,22 +52,46 @@ def with_best_g(problem: Problem) -> Problem:
     return at(g)
 
 
+def _with_error(problem: Problem, sample: Sample, drawn_at: float) -> Problem:
+    """Adds what the sampling error of g does to the inclusion probabilities."""
+    g, df = problem.scorer.g, problem.family.dimensions.df
+    assert g is not None
+    k, odds = _sizes_and_odds(problem, sample.models)
+
+    def scores(g: float) -> Floats:
+        return np.asarray((df * odds / (1 + g + odds) - k) * g / (2 + 2 * g))
+
+    score = scores(drawn_at) - sample.weight @ scores(drawn_at)
+    slope = (
+        sample.weight @ (scores(g * math.exp(_STEP)) - scores(g)) / _STEP + sample.weight @ score**2
+    )
+    error = math.sqrt(sample.variance @ score**2) / max(abs(float(slope)), 1e-3)
+    by_block = add_up(sample.models + 1, (sample.weight * score)[:, None], len(problem.space) + 1)[
+        1:
+    ]
+    return replace(problem, g_error=GError(error * by_block, error / (1 + g)))
+
+
+def _sizes_and_odds(problem: Problem, models: Ints) -> tuple[Ints, Floats]:
+    odds = np.zeros(len(models))
+    for rows, columns in problem.space.by_column_count(models):
+        odds[rows] = problem.family.fit(columns).odds
+    return problem.space.columns_in(models), odds
+
+
 def _best_for_sample(problem: Problem, sample: Sample, drawn_at: float) -> float:
-    family, space = problem.family, problem.space
-    spare = family.dimensions.rows - family.dimensions.flat_columns
+    spare = problem.family.dimensions.df
     models, weight = sample.models[sample.weight > 0], sample.weight[sample.weight > 0]
-    k, u = space.columns_in(models), np.zeros(len(models))
-    for rows, columns in space.by_column_count(models):
-        u[rows] = family.fit(columns).unexplained
+    k, odds = _sizes_and_odds(problem, models)
 
     def log_bf(g: float) -> Floats:
-        return np.asarray((spare - k) / 2 * math.log1p(g) - spare / 2 * np.log1p(g * u))
+        return np.asarray(-k / 2 * math.log1p(g) - spare / 2 * np.log1p(odds / (1 + g)))
 
     log_prior = np.log(weight) - log_bf(drawn_at)
 
     def is_rising(g: float) -> bool:
         log_weight = log_prior + log_bf(g)
-        slopes = (spare - k) / (1 + g) - spare * u / (1 + g * u)
+        slopes = spare * odds / (1 + g + odds) - k
         return bool(np.exp(log_weight - log_weight.max()) @ slopes > 0)
 
     # The evidence can have two peaks, so scan before bisecting.

@@ -10,6 +10,7 @@ from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.batches import standard_error
 from bayesavg.core.errors import ReliabilityWarning
 from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.families.gaussian import Gaussian
 from bayesavg.regression.families.least_squares import Linear
 from bayesavg.regression.hypotheses import RELIABLE_SHARE
 
@@ -91,14 +92,14 @@ def covariance(analysis: Analysis, functions: Linear) -> Floats:
 def draw(analysis: Analysis, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
     """Draws of the coefficients, and of sigma."""
     family, (working, unit) = analysis.family, analysis.family.direct
-    b, sigma = analysis.mixture.draw(count, len(family.x), random)
+    b, sigma = analysis.mixture.draw(count, family.width, random)
     values = np.zeros((count, len(working)))
     values[:, working >= 0] = b[:, working[working >= 0]] * unit[working >= 0]
     functions = family.coefficients(np.flatnonzero(working < 0))
     flat = sigma[:, None] * random.standard_normal((count, functions.flat.shape[1]))
     offsets = b @ functions.slopes.T + flat @ functions.flat.T
     values[:, working < 0] = functions.centre + functions.scale * offsets
-    return values, sigma * family.lengths[-1]
+    return values, sigma * (family.lengths[-1] if isinstance(family, Gaussian) else 1.0)
 
 
 def _describe_slopes(

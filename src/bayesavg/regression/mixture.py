@@ -24,6 +24,7 @@ _MOST_CELLS = 2**24
 """Each model keeps a matrix. Beyond this much memory, the lighter ones are thinned."""
 _RANKS, _NODES = (64, 512, 4096, 16384), (24, 12, 7, 5, 3)
 """Nodes for g, by a model's rank. Those drawn at random get two: their sampling error is larger."""
+_NORMAL_DF = 1e8
 _EVALUATIONS_PER_TASK = 2**24
 
 
@@ -62,24 +63,25 @@ class Mixture:
         sizes = sizes if isinstance(prior, MixtureOverG) and k else np.ones_like(sizes)
         for size in np.unique(sizes).tolist():
             at, fits = rows[sizes == size], all_fits.take(sizes == size)
-            u = fits.unexplained
             if size > 1:
-                r, shares = posterior_nodes(prior, family.dimensions, k, u, size)
+                r, shares = posterior_nodes(prior, family.dimensions, k, fits.odds, size)
             else:
-                r, shares = evidence.score(k, u)[1].clip(0, 1)[:, None], np.ones((len(u), 1))
+                r, shares = (
+                    evidence.look_up(k, fits.odds)[1].clip(0, 1)[:, None],
+                    np.ones((len(at), 1)),
+                )
                 r[r > 1 - 1e-12] = 1.0  # Empirical Bayes chose g = 0.
-            squared_scale = (u[:, None] + r * (1 - u[:, None])) / evidence.df[k]
-            nodes = np.stack([shares, 1 - r, squared_scale], axis=-1)
-            arrays = (
+            nodes = np.stack([shares, 1 - r, fits.squared_scale(r, evidence)], axis=-1)
+            constants = student.constants(min(float(evidence.df[k]), _NORMAL_DF))
+            arrays = [
                 fits.columns,
                 fits.inverse,
                 fits.effects,
                 self._weight[at],
                 self._variances[at],
-                nodes,
-            )
-            constants = student.constants(float(evidence.df[k]))
-            parts.append(Components._make(map(np.ascontiguousarray, (*arrays, constants))))
+            ]
+            arrays += [nodes, constants, fits.dispersion]
+            parts.append(Components._make([*map(np.ascontiguousarray, arrays), fits.unshrunk]))
         return parts
 
     def presence(self, columns: int) -> tuple[Floats, Floats]:
@@ -146,8 +148,16 @@ class Mixture:
         ].T
         return np.asarray(peak + np.log(density / functions.scale))
 
+    def responses(self, functions: Linear, link: int) -> tuple[Floats, Floats]:
+        """The average over models of the inverse link at each one's mean; and the posterior sd."""
+        points = np.column_stack(
+            [functions.centre, functions.scale, np.full(len(functions.scale), link)]
+        )
+        at_means, first, second = self._evaluate(kernel.add_response, functions, points)[:, 0, :3].T
+        return at_means, np.sqrt(np.maximum(second - first**2, 0))
+
     def draw(self, count: int, columns: int, random: np.random.Generator) -> tuple[Floats, Floats]:
-        """Draws of the candidate coefficients and of sigma, in working units."""
+        """Draws of the working coefficients, and of sigma or the model's own dispersion."""
         b, sigma = np.zeros((count, columns)), np.zeros(count)
         weights = [
             (part.weight[:, None] * part.nodes[..., kernel.SHARE]).ravel() for part in self._parts
@@ -162,6 +172,8 @@ class Mixture:
             squares = part.nodes[model, node, kernel.SCALE] * df
             sigma[rows] = np.sqrt(squares / random.chisquare(df, len(rows)))
             noise = sigma[rows, None] * random.standard_normal(part.effects[model].shape)
+            s = np.where(np.arange(noise.shape[1]) < part.unshrunk, 1.0, s)
+            sigma[rows] = part.dispersion[model] if len(part.dispersion) else sigma[rows]
             effects = s * part.effects[model] + np.sqrt(s) * noise
             b[rows[:, None], part.columns[model]] = np.einsum(
                 "mij,mj->mi", part.inverse[model], effects

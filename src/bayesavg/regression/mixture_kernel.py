@@ -6,10 +6,15 @@ Given the model and g, such a function is Student t. Each lane holds one functio
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from bayesavg.core import lane_math, lanes, student
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.jit import inlined, kernel
 from bayesavg.core.lanes import Lanes, Pointer
+from bayesavg.regression.families.responses import CLOGLOG, LOG, PROBIT
+
+_HERMITE = np.column_stack(np.polynomial.hermite_e.hermegauss(12)) / [1, math.sqrt(2 * math.pi)]
 
 
 class Components(NamedTuple):
@@ -24,6 +29,9 @@ class Components(NamedTuple):
     nodes: Floats
     """By (model, node): SHARE of the model's weight, SHRINKAGE, and the t's squared SCALE."""
     student: Floats
+    dispersion: Floats
+    unshrunk: int
+    """So many leading effects are not shrunk."""
 
 
 SHARE, SHRINKAGE, SCALE = range(3)
@@ -32,10 +40,12 @@ CDF, DENSITY, SPREAD_MASS, VARIANCE_0, VARIANCE_1, VARIANCE_2 = range(6)
 
 
 @inlined
-def _project(parts: Components, model: int, slopes: Pointer) -> tuple[Lanes, Lanes]:
-    """The least-squares value of the functions in one model, and their leverage."""
+def _project(
+    parts: Components, model: int, slopes: Pointer, first: int, stop: int
+) -> tuple[Lanes, Lanes]:
+    """What some of one model's effects add to the functions' values, and to their leverage."""
     value, leverage = lanes.full(0.0), lanes.full(0.0)
-    for i in range(parts.columns.shape[1]):
+    for i in range(first, stop):
         entry = lanes.full(0.0)
         for j in range(i + 1):
             entry += parts.inverse[model, j, i] * slopes[parts.columns[model, j]]
@@ -49,16 +59,19 @@ def add_cdf(parts: Components, functions: Floats, points: Floats, sums: Floats) 
     """`functions` holds the flat variance, then the slopes. `sums` is by (point, sum, lane)."""
     flat, slopes = lanes.pointer(functions)[0], lanes.pointer(functions) + 1
     for model in range(len(parts.weight)):
-        value, leverage = _project(parts, model, slopes)
+        fixed, fixed_leverage = _project(parts, model, slopes, 0, parts.unshrunk)
+        value, leverage = _project(parts, model, slopes, parts.unshrunk, parts.columns.shape[1])
         weight, variance = parts.weight[model], parts.variance[model]
         for point in range(len(points)):
             cdf, density, mass = lanes.full(0.0), lanes.full(0.0), lanes.full(0.0)
             for node in range(parts.nodes.shape[1]):
                 s = parts.nodes[model, node, SHRINKAGE]
-                squared_scale = parts.nodes[model, node, SCALE] * (flat + s * leverage)
+                squared_scale = parts.nodes[model, node, SCALE] * (
+                    flat + fixed_leverage + s * leverage
+                )
                 share = lanes.where(squared_scale > 0.0, parts.nodes[model, node, SHARE], 0.0)
                 precision = 1.0 / lanes.sqrt(lanes.where(squared_scale > 0.0, squared_scale, 1.0))
-                t = (lanes.pointer(points)[point] - s * value) * precision
+                t = (lanes.pointer(points)[point] - fixed - s * value) * precision
                 below, height = student.cdf_and_density(parts.student, t)
                 cdf += share * below
                 density += share * height * precision
@@ -74,12 +87,12 @@ def add_cdf(parts: Components, functions: Floats, points: Floats, sums: Floats) 
 
 @kernel
 def add_log_density(parts: Components, functions: Floats, points: Floats, sums: Floats) -> None:
-    """The density at one point is sums[0, 1] * exp(sums[0, 0]), which no outlier can underflow."""
+    """For linear models. The density is sums[0, 1] * exp(sums[0, 0]), which cannot underflow."""
     flat, slopes = lanes.pointer(functions)[0], lanes.pointer(functions) + 1
     total = lanes.pointer(sums)
     peak, density = lanes.where(total[1] > 0.0, total[0], -math.inf), total[1]
     for model in range(len(parts.weight)):
-        value, leverage = _project(parts, model, slopes)
+        value, leverage = _project(parts, model, slopes, 0, parts.columns.shape[1])
         for node in range(parts.nodes.shape[1]):
             s = parts.nodes[model, node, SHRINKAGE]
             precision = 1.0 / lanes.sqrt(parts.nodes[model, node, SCALE] * (flat + s * leverage))
@@ -92,3 +105,46 @@ def add_log_density(parts: Components, functions: Floats, points: Floats, sums: 
             )
             peak = lanes.maximum(peak, log_height)
     total[0], total[1] = peak, density
+
+
+@kernel
+def add_response(parts: Components, functions: Floats, points: Floats, sums: Floats) -> None:
+    """Sums of the inverse link: at each model's mean, and its first two moments.
+
+    `points` holds the functions' centres, their scales, and the link's code.
+    """
+    slopes, total, link = lanes.pointer(functions) + 1, lanes.pointer(sums), points[2, 0]
+    centre, scale = lanes.pointer(points)[0], lanes.pointer(points)[1]
+    for model in range(len(parts.weight)):
+        fixed, fixed_leverage = _project(parts, model, slopes, 0, parts.unshrunk)
+        value, leverage = _project(parts, model, slopes, parts.unshrunk, parts.columns.shape[1])
+        s = square = 0.0
+        for node in range(parts.nodes.shape[1]):
+            s += parts.nodes[model, node, SHARE] * parts.nodes[model, node, SHRINKAGE]
+            square += parts.nodes[model, node, SHARE] * parts.nodes[model, node, SHRINKAGE] ** 2
+        variance = fixed_leverage + s * leverage + max(square - s * s, 0.0) * value * value
+        mean, sd, weight = (
+            centre + scale * (fixed + s * value),
+            scale * lanes.sqrt(variance),
+            parts.weight[model],
+        )
+        total[0] += weight * _inverse_link(parts, link, mean)
+        if link == LOG:
+            total[1] += weight * _inverse_link(parts, link, mean + 0.5 * sd * sd)
+            total[2] += weight * _inverse_link(parts, link, 2.0 * (mean + sd * sd))
+        for node in range(0 if link == LOG else len(_HERMITE)):
+            response = _inverse_link(parts, link, mean + sd * _HERMITE[node, 0])
+            total[1] += weight * _HERMITE[node, 1] * response
+            total[2] += weight * _HERMITE[node, 1] * response * response
+
+
+@inlined
+def _inverse_link(parts: Components, link: float, eta: Lanes) -> Lanes:
+    if link == PROBIT:
+        return lanes.minimum(
+            lanes.maximum(student.cdf_and_density(parts.student, eta)[0], 0.0), 1.0
+        )
+    rate = lane_math.exp(lanes.minimum(eta, 690.0))
+    if link == CLOGLOG:
+        return lanes.where(rate < 1e-6, rate * (1.0 - 0.5 * rate), 1.0 - lane_math.exp(-rate))
+    return rate if link == LOG else rate / (1.0 + rate)

@@ -8,19 +8,29 @@ from bayesavg.core.arrays import Ints
 from bayesavg.core.errors import InputError, Notice
 from bayesavg.core.tasks import Runner
 from bayesavg.priors.coefficients import (
+    BIC,
     CoefficientPrior,
     Dimensions,
     GlobalEmpiricalBayes,
+    Normal,
+    Robust,
     ZellnerSiow,
 )
 from bayesavg.priors.evidence import Scorer, largest_model
 from bayesavg.priors.models import BetaBinomial, Dilution, ModelPrior, Uniform
-from bayesavg.priors.slabs import SSVS, NormalGamma
+from bayesavg.priors.slabs import SSVS, NormalGamma, Slab
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.empirical_bayes import with_best_g
+from bayesavg.regression.families.family import Family
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS
+from bayesavg.regression.families.generalised_setup import (
+    Counting,
+    build_generalised,
+    dimensions_of,
+)
 from bayesavg.regression.families.penalties import penalise
 from bayesavg.regression.families.reduction import reduce_data
+from bayesavg.regression.families.responses import Response
 from bayesavg.regression.formula import Design
 from bayesavg.regression.search.exact import refuse_if_too_large
 from bayesavg.regression.search.problem import Problem, Settings
@@ -37,6 +47,8 @@ fewer than this, and fewer than its columns."""
 class Choices:
     """None stands for "auto"."""
 
+    response: Response
+    counting: Counting
     prior: CoefficientPrior | None
     model_prior: ModelPrior | None
     constraints: Constraints
@@ -53,7 +65,11 @@ def prepare(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis,
             f"Only {data.rows} complete rows are left. At least {data.flat_columns + 3} are "
             "needed: 3 more than the intercept and the forced-in columns."
         )
-    prior, notices = choices.prior or ZellnerSiow(), [*design.notices, *blocks.notices]
+    response, notices = choices.response, [*design.notices, *blocks.notices]
+    is_linear = response.family == "gaussian"
+    prior = choices.prior or {"gaussian": ZellnerSiow, "cox": BIC}.get(response.family, Robust)()
+    if not is_linear:
+        data = dimensions_of(design.rows, response, choices.counting, data)
     model_prior = choices.model_prior or _default_model_prior(design, blocks, data, notices)
     space = build_space(
         design, blocks, model_prior, choices.constraints, largest_model(prior, data)
@@ -62,7 +78,14 @@ def prepare(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis,
     if choices.settings.method == "exact":
         refuse_if_too_large(space, data, runner.workers, choices.settings.max_hours)
 
-    family = penalise(reduce_data(design, order, term_widths, data, runner), prior)
+    family: Family
+    if is_linear:
+        family = penalise(reduce_data(design, order, term_widths, data, runner), prior)
+    else:
+        columns = order, term_widths
+        family = build_generalised(
+            design, columns, response, choices.counting, prior, space.dilution, runner
+        )
     scorer = Scorer(prior, data, family.least_unexplained)
     problem = Problem(family, space, scorer, choices.settings, runner)
     if isinstance(prior, GlobalEmpiricalBayes):
@@ -75,6 +98,15 @@ def prepare(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis,
 
 
 def _check_prior(prior: CoefficientPrior, model_prior: ModelPrior, data: Dimensions) -> None:
+    if isinstance(prior, Slab if data.newton_rows else Normal):
+        kind, other = (
+            ("linear", "normal")
+            if data.newton_rows
+            else ("generalised linear and Cox", "normal-gamma")
+        )
+        raise InputError(
+            f"The {prior.spelling} prior is for {kind} models. Its counterpart is {other}."
+        )
     if isinstance(prior, NormalGamma | SSVS) and isinstance(model_prior, Dilution):
         raise InputError(
             f"The dilution prior cannot be combined with {prior.spelling}. Use a g-prior or "
@@ -109,7 +141,7 @@ def _default_model_prior(
     prior = BetaBinomial(1, terms)
     notices.append(
         Notice(
-            f"With {data.candidate_columns:,} candidate columns for {data.rows:,} rows, the "
+            f"With {data.candidate_columns:,} candidate columns for n = {data.rows:,.0f}, the "
             f"default model prior is {prior}, which favours small models. The usual "
             "beta-binomial(1,1) would favour models that fit noise.",
             "model-prior",

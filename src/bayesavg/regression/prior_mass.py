@@ -7,10 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesavg.core.arrays import Floats
+from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.errors import ReliabilityWarning
 from bayesavg.core.weights import log_sum, normalise
+from bayesavg.priors.evidence import Scorer
 from bayesavg.regression.census import take_census
+from bayesavg.regression.families.gaussian import Gaussian
 from bayesavg.regression.posterior import Mass, Posterior, Sample
 from bayesavg.regression.search import dispatch
 from bayesavg.regression.search.problem import Problem
@@ -22,8 +24,11 @@ _EXACT_SECONDS = 2.0
 
 class PriorMass:
     def __init__(self, problem: Problem, posterior: Posterior | None) -> None:
-        space, data = problem.space, problem.family.dimensions
-        self._problem = replace(problem, scorer=replace(problem.scorer, g=0.0))
+        # With g = 0 only the columns matter, and the linear family is the quickest.
+        family = problem.family if isinstance(problem.family, Gaussian) else problem.family.geometry
+        space, data = problem.space, family.dimensions
+        scorer = Scorer(problem.scorer.prior, data, family.least_unexplained, g=0.0)
+        self._problem = replace(problem, family=family, scorer=scorer)
         was_exact = posterior is not None and posterior.errors is None
         self._is_exact = was_exact or dispatch.takes_at_most(_EXACT_SECONDS, space, data)
         self._is_plain = not (space.parents or space.rivals or space.dilution or space.listed)
@@ -31,7 +36,10 @@ class PriorMass:
             lost_models = posterior.n_models < take_census(space).models * (1 - 1e-15)
             self._is_plain &= not lost_models and space.most_columns <= space.max_columns
         elif self._is_exact:
-            self._is_plain &= not problem.family.may_be_aliased
+            self._is_plain &= not family.may_be_aliased
+        elif self._is_plain:
+            self._is_plain = _loses_little(space, family)
+        self._never = np.flatnonzero(space.sum_by_block(1.0 * (family.own_roots[0] == 0)))
 
     @property
     def is_exact(self) -> bool:
@@ -48,7 +56,7 @@ class PriorMass:
     def within(self, space: ModelSpace) -> Mass | None:
         """`space` is a part of the whole."""
         if self._is_plain:
-            return _closed_form(space)
+            return _closed_form(space.restrict(forbidden=self._never))
         if self._is_exact:
             return dispatch.exact_mass(replace(self._problem, space=space))
         return self._drawn[1].mass_within(space, self.whole.log_mass)
@@ -65,6 +73,20 @@ class PriorMass:
             text = f"Prior probabilities were simulated, with errors up to {worst:.2g}."
             warnings.warn(f"{text} Bayes factors share them.", ReliabilityWarning, stacklevel=2)
         return prior.mass, prior.sample
+
+
+def _loses_little(space: ModelSpace, family: Gaussian) -> bool:
+    """Whether aliasing and the number of rows take next to no prior mass, constants apart."""
+    if (mass := _closed_form(space)) is None:
+        return True
+    is_aliased = np.zeros(len(family.x))
+    is_aliased[family.aliased_columns] = family.own_roots[0, family.aliased_columns] != 0
+    sizes = np.arange(len(space) + 1)
+    pairs = (
+        (mass.size @ sizes**2) / len(space) ** 2 * np.count_nonzero(space.sum_by_block(is_aliased))
+    )
+    widest = np.cumsum([0, *np.sort(space.widths)[::-1]])
+    return bool(pairs + mass.size[widest > space.max_columns].sum() < 1e-3)
 
 
 def _closed_form(space: ModelSpace) -> Mass | None:
@@ -146,9 +168,10 @@ def _draw_directly(problem: Problem) -> tuple[Mass, Sample] | None:
             )
         orphans.prune(present)
         models = from_dense(present)
-        parts.append(models[space.allows(models)])
+        models = models[space.allows(models)]
+        parts.append(models[~_are_aliased(problem, models)])
     models = stack(parts)
-    if len(models) < count / 8:
+    if len(models) < count / 32:
         return None
     weight = np.full(len(models), 1 / len(models))
     sample = Sample(models, weight, weight, weight**2, ranked=0)
@@ -161,11 +184,32 @@ def _draw_directly(problem: Problem) -> tuple[Mass, Sample] | None:
     return mass, sample
 
 
+def _are_aliased(problem: Problem, models: Ints) -> Bools:
+    """Judged from only the blocks that take part in some dependency."""
+    space, family = problem.space, problem.family
+    assert isinstance(family, Gaussian)
+    is_suspect = np.append(
+        space.sum_by_block(np.isin(np.arange(len(family.x)), family.aliased_columns).astype(float))
+        > 0,
+        False,
+    )
+    aliased = np.zeros(len(models), dtype=bool)
+    if is_suspect.any():
+        suspects = np.sort(np.where(is_suspect[models], models, -1), axis=1)[:, ::-1][
+            :, : is_suspect.sum()
+        ]
+        distinct, which = np.unique(suspects, axis=0, return_inverse=True)
+        for rows, columns in space.by_column_count(distinct):
+            aliased[rows] = family.fit(columns).aliased
+        aliased = aliased[which]
+    return aliased
+
+
 def _with_all_ancestors(loose: ModelSpace, space: ModelSpace, freely: Mass) -> Floats:
     """Under strong heredity a block is in exactly when it and all its ancestors were drawn."""
     lineage = {block: {block} for block in np.flatnonzero(~loose.required).tolist()}
-    for block in sorted(space.parents):
-        lineage[block].update(*(lineage[parent] for (parent,) in space.parents[block]))
+    for block, ancestors in space.ancestors.items():
+        lineage[block] |= ancestors
     inclusion, drawn = np.ones(len(space)), np.arange(len(space) + 1) - loose.required.sum()
     chances = [freely.size]
     for taken in range(max(map(len, lineage.values()))):

@@ -9,6 +9,8 @@ from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.tasks import Report
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.census import take_census
+from bayesavg.regression.families.gaussian import Gaussian
+from bayesavg.regression.search.dispatch import takes_at_most
 from bayesavg.regression.space import Listed, from_dense
 
 EXHAUSTIVE_UP_TO = 2**20
@@ -32,7 +34,9 @@ def median_probability(analysis: Analysis) -> Ints:
 
 
 def is_exhaustive(analysis: Analysis) -> bool:
-    return take_census(analysis.space).models <= EXHAUSTIVE_UP_TO
+    data, models = analysis.family.dimensions, take_census(analysis.space).models
+    is_quick = not data.newton_rows or takes_at_most(20.0, analysis.space, data)
+    return analysis.space.listed is not None or (models <= EXHAUSTIVE_UP_TO and is_quick)
 
 
 def best_predictive(analysis: Analysis) -> Ints:
@@ -75,9 +79,11 @@ def _closest(analysis: Analysis, models: Ints) -> tuple[float, Ints]:
 
 
 def _distances(analysis: Analysis, models: Ints) -> Floats:
-    family, x = analysis.family, analysis.family.x
-    averaged = analysis.posterior.mean @ x
-
+    family, x = (
+        analysis.family,
+        (analysis.family if isinstance(analysis.family, Gaussian) else analysis.family.geometry).x,
+    )
+    averaged = analysis.posterior.mean[: len(x)] @ x
     step = 1 + 2**22 // (len(averaged) * (models.shape[1] + 32))
 
     def work(first: int, report: Report) -> Floats:
@@ -85,10 +91,8 @@ def _distances(analysis: Analysis, models: Ints) -> Floats:
         distances = np.zeros(len(part))
         for rows, columns in analysis.space.by_column_count(part):
             fits = family.fit(columns, report)
-            shrinkage = (
-                1 - analysis.problem.evidence(k := columns.shape[1]).score(k, fits.unexplained)[1]
-            )
-            fitted = np.einsum("mk,mkn->mn", shrinkage[:, None] * fits.estimates, x[columns])
+            means = fits.moments(analysis.problem.evidence(fits.k)).mean[:, fits.unshrunk :]
+            fitted = np.einsum("mk,mkn->mn", means, x[columns])
             distances[rows] = np.where(
                 fits.aliased, math.inf, ((fitted - averaged) ** 2).sum(axis=1)
             )

@@ -66,6 +66,15 @@ class ModelSpace:
         }
 
     @functools.cached_property
+    def ancestors(self) -> dict[int, set[int]]:
+        """For each block that has parents, in rising order: they, their parents, and so on."""
+        lines: dict[int, set[int]] = {}
+        for block in sorted(self.parents):
+            parents = {parent for each in self.parents[block] for parent in each}
+            lines[block] = parents.union(*(lines.get(parent, ()) for parent in parents))
+        return lines
+
+    @functools.cached_property
     def log_by_blocked_and_size(self) -> Floats:
         """The size prior, by the number of blocks that lack their parents.
 
@@ -225,3 +234,8 @@ def stack(parts: Iterable[Ints]) -> Ints:
         models[start : start + len(part), : part.shape[1]] = part
         start += len(part)
     return models
+
+
+def by_coefficient(by_block: Floats, widths: Ints, length: int, flat: float) -> Floats:
+    """A block's value for each of its columns, then `flat` for any working columns that remain."""
+    return np.append(np.repeat(by_block, widths), np.full(length - widths.sum(), flat))

@@ -10,6 +10,7 @@ from bayesavg.core.weights import add_up, add_up_pairs, pool_moments
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS
 from bayesavg.regression.posterior import Posterior
 from bayesavg.regression.search.problem import Problem
+from bayesavg.regression.space import by_coefficient
 
 
 class Spread(NamedTuple):
@@ -43,7 +44,9 @@ def spread_of(problem: Problem, posterior: Posterior) -> Spread:
             posterior.dense.noise, np.arange(columns), posterior.dense.covariance, np.zeros(columns)
         )
     support = np.sort(
-        np.argsort(-np.repeat(posterior.inclusion, space.widths), kind="stable")[:DENSE_COLUMNS]
+        np.argsort(-by_coefficient(posterior.inclusion, space.widths, columns, 1), kind="stable")[
+            :DENSE_COLUMNS
+        ]
     )
     place = np.full(columns, len(support))
     place[support] = np.arange(len(support))
@@ -54,10 +57,11 @@ def spread_of(problem: Problem, posterior: Posterior) -> Spread:
         group: tuple[Ints, Ints], report: Report
     ) -> tuple[Floats, Ints, Floats, Floats, float]:
         rows, own = group
-        moments = problem.family.fit(own, report).moments(problem.evidence(own.shape[1]))
+        fits = problem.family.fit(own, report)
+        moments = fits.moments(problem.evidence(fits.k))
         return (
             weight[rows],
-            place[own],
+            place[fits.columns],
             moments.mean,
             moments.covariance,
             float(weight[rows] @ moments.noise),

@@ -12,6 +12,7 @@ from bayesavg.core.tasks import Report
 from bayesavg.priors.coefficients import Dimensions
 from bayesavg.regression.families.aliasing import ALIASED_BELOW
 from bayesavg.regression.families.least_squares import Fits, Linear
+from bayesavg.regression.families.responses import find_response
 
 DENSE_COLUMNS = 2000
 """Up to this many columns, a matrix over all pairs of them is affordable."""
@@ -62,6 +63,18 @@ class Gaussian:
     penalty: Penalty | None = None
     spike: Spike | None = None
     unpenalised: "Gaussian | None" = None
+
+    response = find_response("gaussian", None)
+
+    @property
+    def geometry(self) -> "Gaussian":
+        """The plain least-squares problem, for the columns' correlations."""
+        return self.unpenalised or self
+
+    @property
+    def width(self) -> int:
+        """The number of working coefficients."""
+        return len(self.x)
 
     @property
     def aliased_below(self) -> float:
@@ -154,15 +167,19 @@ class Gaussian:
             )
         return np.array([math.erfc(math.sqrt(each / 2)) for each in z_squared.tolist()])
 
-    def linear(self, intercept: Floats, x: Floats, noise: Floats | float = 0.0) -> Linear:
-        """The functions intercept * b0 + x . b, plus errors of variance noise * sigma^2."""
+    def coordinates(self, intercept: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """Rows of the design, on an orthonormal basis of the flat columns and on the candidates."""
         flat = self.dimensions.flat_columns
         shifted = x[:, self.order] - intercept[:, None] * self.origin[:-1]
         on_flat = np.column_stack([intercept, shifted[:, : flat - 1]])
         loadings = np.linalg.solve(self.flat_rows[:, :flat].T, on_flat.T).T
-        centre = intercept * self.origin[-1] + loadings @ self.flat_rows[:, -1]
         slopes = shifted[:, flat - 1 :] - loadings @ self.flat_rows[:, flat:-1]
-        slopes /= self.lengths[:-1]
+        return loadings, slopes / self.lengths[:-1]
+
+    def linear(self, intercept: Floats, x: Floats, noise: Floats | float = 0.0) -> Linear:
+        """The functions intercept * b0 + x . b, plus errors of variance noise * sigma^2."""
+        loadings, slopes = self.coordinates(intercept, x)
+        centre = intercept * self.origin[-1] + loadings @ self.flat_rows[:, -1]
         if self.spike:
             on_spike = np.linalg.solve(self.spike.triangle.T, slopes.T).T
             centre += self.lengths[-1] * (on_spike @ self.spike.y)
@@ -175,9 +192,12 @@ class Gaussian:
 
     def coefficients(self, which: Ints) -> Linear:
         """Some coefficients as functions. The intercept is number 0, and the design's follow."""
+        return self.linear(*self.picks(which))
+
+    def picks(self, which: Ints) -> tuple[Floats, Floats]:
         picks = np.zeros((len(which), len(self.order) + 1))
         picks[np.arange(len(which)), which] = 1.0
-        return self.linear(picks[:, 0], picks[:, 1:])
+        return picks[:, 0], picks[:, 1:]
 
     @functools.cached_property
     def direct(self) -> tuple[Ints, Floats]:

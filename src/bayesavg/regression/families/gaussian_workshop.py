@@ -8,6 +8,7 @@ from bayesavg.priors.evidence import Scorer
 from bayesavg.regression.families import gaussian_neighbours as kernel
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS, Gaussian
 from bayesavg.regression.families.gaussian_neighbours import Neighbourhood
+from bayesavg.regression.families.neighbours import room_for
 from bayesavg.regression.space import ModelSpace
 
 _ROWS_PER_PASS = 16
@@ -32,6 +33,20 @@ class CrossProducts:
         self.own_products = np.concatenate([np.zeros(0), *(each.ravel() for each in own)])
         self.first_own_product = np.cumsum(np.append(0, space.widths**2 * (space.widths > 1)))
         self.whole = self.rows(np.arange(p)) if p <= DENSE_COLUMNS + 96 else None
+
+    def workshop(self, chain: int) -> "GaussianWorkshop":
+        """Made afresh for each round, so that only running chains hold its memory."""
+        return GaussianWorkshop(self)
+
+    def step_seconds(self, columns_in: float) -> float:
+        """Roughly, on one core."""
+        columns, wide = len(self.family.x), self.space.widths[self.space.widths > 1].astype(float)
+        operations = columns * (8 + 0.3 * columns_in) + float(wide**2 @ (wide + columns_in))
+        passes = 0 if self.whole is not None else 0.02 * self.family.x.size
+        return 4e-7 + 1e-9 * (operations + passes)
+
+    def finish(self) -> None:
+        """Least squares cannot fail, so there is nothing to report."""
 
     def rows(self, columns: Ints) -> Floats:
         """Rows of the cross-product matrix, for whole blocks of columns."""
@@ -92,11 +107,10 @@ class GaussianWorkshop:
 
     def _grow(self, needed: int) -> None:
         near, space = self.near, self._shared.space
-        largest = min(space.max_columns, space.most_columns)
-        room = min(max(16, 1 << (needed - 1).bit_length()), largest)
+        room, largest = room_for(needed, space)
         inverse = np.pad(near.inverse, (0, room - len(near.inverse)))
         self.near = near._replace(
-            evidence=self._shared.scorer.evidence(range(min(room + self._widest, largest) + 1)),
+            evidence=self._shared.scorer.evidence(range(largest + 1)),
             active=np.pad(near.active, (0, room - len(near.active))),
             regressions=lanes.zeros(room, near.regressions.shape[1], near.regressions),
             inverse=inverse,

@@ -53,6 +53,28 @@ class Fits(NamedTuple):
         return Fits._make(part[rows] for part in self)
 
     @property
+    def k(self) -> int:
+        return int(self.columns.shape[1])
+
+    @property
+    def unshrunk(self) -> int:
+        return 0
+
+    @property
+    def dispersion(self) -> Floats:
+        """Empty, since sigma is integrated over."""
+        return np.zeros(0)
+
+    @property
+    def odds(self) -> Floats:
+        return (1 - self.unexplained) / self.unexplained
+
+    def squared_scale(self, r: Floats, evidence: Evidence) -> Floats:
+        """Of sigma, by (model, node), given r = 1/(1 + g)."""
+        u = self.unexplained[:, None]
+        return np.asarray((u + r * (1 - u)) / evidence.df[self.k])
+
+    @property
     def estimates(self) -> Floats:
         return np.asarray(np.einsum("mij,mj->mi", self.inverse, self.effects))
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.jit import Generic
+from bayesavg.regression.space import ModelSpace
 
 generic = Generic()
 
@@ -36,6 +37,13 @@ def add_coefficients(
 
     They are weighted by the block's entry in `masses`. Every flip must just have been scored.
     """
+
+
+def room_for(needed: int, space: ModelSpace) -> tuple[int, int]:
+    """How many columns a model may then have, and how many one of its neighbours."""
+    largest = min(space.max_columns, space.most_columns)
+    room = min(max(16, 1 << (needed - 1).bit_length()), largest)
+    return room, min(room + int(space.widths.max(initial=1)), largest)
 
 
 class Workshop(Protocol):

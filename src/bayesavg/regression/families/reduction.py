@@ -23,6 +23,10 @@ _CELLS_IN_CACHE = 2**16
 _CELLS_PER_TASK = 2**21
 
 
+def is_too_wide(data: Dimensions) -> bool:
+    return data.candidate_columns >= min(data.df, DENSE_COLUMNS + 1)
+
+
 def reduce_data(
     design: Design, order: Ints, term_widths: Ints, data: Dimensions, runner: Runner
 ) -> Gaussian:
@@ -32,7 +36,7 @@ def reduce_data(
     y = rows.y if rows.offset is None else rows.y - rows.offset
     sparse = slice(None, None, math.ceil(len(y) / 1024))
     origin = np.append(rows.x[sparse].mean(axis=0)[order], y[sparse].mean())
-    is_wide = data.candidate_columns >= min(data.rows - k0, DENSE_COLUMNS + 1)
+    is_wide = is_too_wide(data)
     if is_wide:
         flat_rows, x, y = _project_in_place(rows, y, order, origin, k0)
     else:

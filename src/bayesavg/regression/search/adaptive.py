@@ -29,12 +29,14 @@ from bayesavg.regression.search.tallies import (
     score_models,
     tally_models,
 )
-from bayesavg.regression.space import from_dense, stack
+from bayesavg.regression.space import by_coefficient, from_dense, stack
 
 _BATCHES = 32
 _FIRST_DRAWS = 64
+_RANKED = 256
 _LEAST_STAGES = 4
 _MOST_DRAWS, _MOST_CELLS = 2**22, 2**33
+_NEWTON_SECONDS = 240.0
 _LEAST_PROBABILITY = 0.025
 _LEAST_EFFECTIVE = 1000
 
@@ -43,10 +45,12 @@ def sample_adaptively(
     problem: Problem, exhaust: Callable[[], Posterior | None]
 ) -> Posterior | None:
     """Draws without replacement eventually run out. `exhaust` then scores all models at once."""
-    space, settings = problem.space, problem.settings
+    space, settings, data = problem.space, problem.settings, problem.family.dimensions
     if (base := smallest_model(problem)) is None:
         return None
     budget = settings.max_steps or min(_MOST_DRAWS, _MOST_CELLS // max(len(space), 1))
+    if data.newton_rows and not settings.max_steps:
+        budget = max(2**12, min(budget, int(_NEWTON_SECONDS / data.fit_seconds(len(space) / 4))))
     first = score_models(problem, base[None])
     visited, log_scale, centre = (
         first.keys,
@@ -89,7 +93,9 @@ def sample_adaptively(
             total += estimate * (1 / _BATCHES)
         rest = new._replace(mass=np.concatenate(masses) / _BATCHES)
         batches[0] = batches[0]._replace(
-            draws=tallies.join([kept, rest]).thinned(KEPT_DRAWS, problem.random(stage).random())
+            draws=tallies.join([kept, rest]).thinned(
+                KEPT_DRAWS, problem.random(stage).random(), _RANKED
+            )
         )
         error, _ = tallies.inclusion_errors(total, batches, 1)
 
@@ -101,7 +107,7 @@ def sample_adaptively(
             mass[rows[fresh]] = np.exp(part.draws.log_weight[rows[fresh]] - log_scale)
             known += tally_models(problem, part, mass, centre)
             kept = tallies.join([kept, part.draws._replace(mass=mass)]).thinned(
-                KEPT_DRAWS, problem.random(stage, len(visited)).random()
+                KEPT_DRAWS, problem.random(stage, len(visited)).random(), _RANKED
             )
 
         # A few large importance weights would make the error itself unreliable.
@@ -139,7 +145,7 @@ def _eplogp(problem: Problem) -> Floats:
     """Starting probabilities from the bound -e p log p on a Bayes factor (Sellke et al. 2001)."""
     space = problem.space
     p = np.clip(
-        np.minimum.reduceat(np.append(problem.family.p_values(), 1), space.starts)[:-1],
+        np.minimum.reduceat(np.append(problem.family.geometry.p_values(), 1), space.starts)[:-1],
         1e-100,
         1 / math.e,
     )
@@ -162,11 +168,23 @@ def _bounded(problem: Problem, probability: Floats) -> Floats:
 
 
 def _widened(problem: Problem, probability: Floats) -> Floats:
-    """The probabilities, and flatter ones: correlated terms give the posterior heavy tails."""
+    """The probabilities, and flatter and fuller ones: the posterior has heavier tails."""
     space = problem.space
     free = ~(space.required | space.forbidden)
     typical = probability[free].mean() if free.any() else 0.5
-    proposals = [(1 - pull) * probability + pull * typical for pull in (0.0, 0.15, 0.4)]
+    crowded = max(
+        min(0.9, 10 * typical, space.max_size / len(space), space.max_columns / len(space)), typical
+    )
+    pulls = [
+        (0.0, typical),
+        (0.0, typical),
+        (0.15, typical),
+        (0.4, typical),
+        (0.2, crowded),
+        (0.45, crowded),
+        (0.8, crowded),
+    ]
+    proposals = [(1 - pull) * probability + pull * toward for pull, toward in pulls]
     return np.where(free, proposals, probability)
 
 
@@ -200,7 +218,7 @@ def _draw(
 
 
 def _recentre(tally: Tally, shift: Floats, widths: Ints) -> Tally:
-    mass = np.repeat(tally.inclusion, widths)
+    mass = by_coefficient(tally.inclusion, widths, len(shift), tally.mass)
     second = tally.second_moment + 2 * shift * tally.first_moment + mass * shift**2
     return replace(tally, first_moment=tally.first_moment + mass * shift, second_moment=second)
 

@@ -5,62 +5,33 @@ in, given all the others, and average those rather than the visits (Rao-Blackwel
 """
 
 import math
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from bayesavg.core import lane_math, lanes
-from bayesavg.core.arrays import Bools, Floats, Ints
+from bayesavg.core.arrays import Ints
 from bayesavg.core.jit import inlined, kernel
 from bayesavg.core.lanes import WIDTH
 from bayesavg.core.streams import uniform
-from bayesavg.regression.families.neighbours import add_coefficients, flip, is_ready, score_flips
-from bayesavg.regression.rules import ALLOWED, LACKS_PARENTS, Rules, ruling
-
-CURSOR = np.dtype(
-    [
-        *[(name, np.int64) for name in ("size", "columns", "blocked", "steps", "proposals")],
-        *[(name, np.int64) for name in ("waiting_for", "draws")],
-        *[(name, np.float64) for name in ("log_prior", "time", "tick", "until_tick")],
-        ("random", np.uint64),
-    ]
+from bayesavg.regression.families.neighbours import add_coefficients, is_ready, score_flips
+from bayesavg.regression.rules import LACKS_PARENTS, ruling
+from bayesavg.regression.search.chain_moves import jump, move, prior_change
+from bayesavg.regression.search.chain_state import (
+    CLOCK,
+    DRIFT,
+    EXCLUSION,
+    FLIPS,
+    INCLUSION,
+    IS_IN,
+    JUMP_RATE,
+    LOG_WEIGHT,
+    MASS,
+    ODDS,
+    RATE,
+    TIME,
+    VARIANCE,
+    Chain,
+    Prior,
 )
-LOG_WEIGHT, TIME = range(2)
-IS_IN, ODDS, RATE, CLOCK, MASS, INCLUSION, EXCLUSION, DRIFT, FLIPS, VARIANCE = range(10)
-"""Rows of `Chain.by_block`. ODDS are the log odds of a flip. Those from INCLUSION on are sums."""
-
-
-class Prior(NamedTuple):
-    """A model space, for kernels."""
-
-    rules: Rules
-    first_dependant: Ints
-    dependants: Ints
-    """The later blocks whose rules name each block."""
-    widths: Ints
-    is_free: Bools
-    log_odds: Floats
-    log_blocked: Floats
-    log_by_size: Floats
-    max_columns: int
-    plain: Floats
-    """In lanes: each block's log odds, and its width, or infinity if it is not free."""
-    ruled: Ints
-
-
-class Chain(NamedTuple):
-    cursor: Any
-    present: Bools
-    verdicts: Ints
-    members: Ints
-    by_block: Floats
-    centre: Floats
-    coefficients: Floats
-    by_size: Floats
-    draws: Ints
-    """Row 0 holds the best model so far. The others are the models met at ticks of the clock."""
-    draw_scores: Floats
-    """Rows: LOG_WEIGHT, and the TIME that each draw stands for."""
 
 
 @kernel
@@ -72,7 +43,7 @@ def enter(near: Any, prior: Prior, chain: Chain, blocks: Ints) -> None:
             chain.cursor[0].blocked += 1
             chain.cursor[0].log_prior += prior.log_blocked[block]
     for block in blocks:
-        _move(near, prior, chain, block)
+        move(near, prior, chain, block)
 
 
 @kernel
@@ -86,14 +57,17 @@ def run_tempered(near: Any, prior: Prior, chain: Chain, steps: int, exploration:
     cursor, table = chain.cursor[0], lanes.pointer(chain.by_block)
     chunks = chain.by_block.shape[1] // WIDTH
     while cursor.steps < steps and cursor.draws < len(chain.draws):
-        shift = _score_all(near, prior, chain)
+        if cursor.jumping and not jump(near, prior, chain):
+            return
+        cursor.jumping, shift = False, _score_all(near, prior, chain)
         stay = lane_math.exp(lanes.full(-shift))
         total, soonest = lanes.full(0.0), lanes.full(math.inf)
         for chunk in range(chunks):
             row = table + chunk
-            move, is_in = lane_math.exp(row[ODDS * chunks] - shift), row[IS_IN * chunks]
-            rate = exploration * (stay + move) + lanes.where(is_in > 0.0, stay, move)
-            row[RATE * chunks] = rate = lanes.where(row[ODDS * chunks] > -math.inf, rate, 0.0)
+            leave, is_in = lane_math.exp(row[ODDS * chunks] - shift), row[IS_IN * chunks]
+            rate = exploration * (stay + leave) + lanes.where(is_in > 0.0, stay, leave)
+            other = stay * lanes.pointer(prior.plain)[JUMP_RATE * chunks + chunk]
+            row[RATE * chunks] = rate = lanes.where(row[ODDS * chunks] > -math.inf, rate, other)
             total += rate
             soonest = lanes.minimum(row[CLOCK * chunks] / rate, soonest)
         wait, chosen = -lanes.largest(-soonest), -1
@@ -103,8 +77,12 @@ def run_tempered(near: Any, prior: Prior, chain: Chain, steps: int, exploration:
             if lane < WIDTH:
                 chosen = chunk * WIDTH + lane
                 break
-        if chosen >= 0 and not chain.present[chosen] and not is_ready(near, chosen):
-            cursor.waiting_for = chosen
+        if (
+            0 <= chosen < len(chain.present)
+            and not chain.present[chosen]
+            and not is_ready(near, chosen)
+        ):
+            chain.flips[0], cursor.waiting = chosen, 1
             return
         per_rate = 1 / lanes.total(total)
         _measure(near, prior, chain, lanes.largest(stay) * per_rate if chosen >= 0 else 1.0)
@@ -118,7 +96,9 @@ def run_tempered(near: Any, prior: Prior, chain: Chain, steps: int, exploration:
                     row[CLOCK * chunks] - wait * row[RATE * chunks], 1e-30
                 )
             chain.by_block[CLOCK, chosen] = -math.log(uniform(cursor))
-            _move(near, prior, chain, chosen)
+            cursor.jumping = chosen == len(chain.present)
+            if not cursor.jumping:
+                move(near, prior, chain, chosen)
 
 
 @kernel
@@ -129,6 +109,10 @@ def run_mc3(near: Any, prior: Prior, chain: Chain, steps: int, swap_chance: floa
     """
     cursor, blocks = chain.cursor[0], len(chain.present)
     while cursor.steps < steps and cursor.draws < len(chain.draws):
+        while cursor.jumping < len(prior.children):
+            if not jump(near, prior, chain):
+                return
+            cursor.jumping += 1
         score_flips(near, chain.present, chain.by_block[ODDS], blocks, blocks + 1)
         current = near.scores[blocks]
         while cursor.proposals < blocks:
@@ -139,85 +123,29 @@ def run_mc3(near: Any, prior: Prior, chain: Chain, steps: int, swap_chance: floa
                     cursor.proposals += 1
                     continue
                 leaving = chain.members[int(uniform(cursor) * cursor.size)]
-                change = _prior_change(prior, chain, leaving)
+                change = prior_change(prior, chain, leaving)
                 if change == -math.inf:
                     cursor.proposals += 1
                     continue
                 threshold -= change
-                _move(near, prior, chain, leaving)
-            threshold -= _prior_change(prior, chain, block)
+                move(near, prior, chain, leaving)
+            threshold -= prior_change(prior, chain, block)
             chain.by_block[ODDS, block] = -threshold
             score_flips(near, chain.present, chain.by_block[ODDS], block, block + 1)
             accepted = near.scores[block] - before > threshold
             must_wait = accepted and not chain.present[block] and not is_ready(near, block)
             if accepted and not must_wait:
                 current = near.scores[block]
-                _move(near, prior, chain, block)
+                move(near, prior, chain, block)
             elif leaving >= 0:
-                _move(near, prior, chain, leaving)
+                move(near, prior, chain, leaving)
             if must_wait:
-                cursor.random, cursor.waiting_for = rewind, block
+                cursor.random, chain.flips[0], cursor.waiting = rewind, block, 1
                 return
             cursor.proposals += 1
         _score_all(near, prior, chain)
         _measure(near, prior, chain, 1.0)
-        cursor.proposals = 0
-
-
-@inlined
-def _prior_change(prior: Prior, chain: Chain, block: int) -> float:
-    """What flipping `block` adds to the log prior; -inf if that is not allowed."""
-    cursor, is_in = chain.cursor[0], chain.present[block]
-    size, blocked = cursor.size + (-1 if is_in else 1), cursor.blocked
-    fits = (
-        size < prior.log_by_size.shape[1]
-        and cursor.columns + prior.widths[block] <= prior.max_columns
-    )
-    if not prior.is_free[block] or not (is_in or (fits and chain.verdicts[block] == ALLOWED)):
-        return -math.inf
-    change = -prior.log_odds[block] if is_in else prior.log_odds[block]
-    for entry in range(prior.first_dependant[block], prior.first_dependant[block + 1]):
-        other = prior.dependants[entry]
-        chain.present[block] = not is_in
-        verdict = ruling(prior.rules, chain.present, other)
-        chain.present[block] = is_in
-        if chain.present[other] and verdict != ALLOWED:
-            return -math.inf
-        newly = int(verdict == LACKS_PARENTS) - int(chain.verdicts[other] == LACKS_PARENTS)
-        blocked += newly
-        change += newly * prior.log_blocked[other]
-    return float(
-        change + prior.log_by_size[blocked, size] - prior.log_by_size[cursor.blocked, cursor.size]
-    )
-
-
-@inlined
-def _move(near: Any, prior: Prior, chain: Chain, block: int) -> None:
-    cursor, enters = chain.cursor[0], not chain.present[block]
-    flip(near, block, enters)
-    chain.present[block], chain.by_block[IS_IN, block] = enters, enters
-    # Members stay sorted, so that undoing a move restores their order.
-    place = cursor.size
-    if enters:
-        while place > 0 and chain.members[place - 1] > block:
-            chain.members[place] = chain.members[place - 1]
-            place -= 1
-        chain.members[place] = block
-    else:
-        for i in range(place - 1):
-            if chain.members[i] >= block:
-                chain.members[i] = chain.members[i + 1]
-    sign = 1 if enters else -1
-    cursor.size += sign
-    cursor.columns += sign * prior.widths[block]
-    for entry in range(prior.first_dependant[block], prior.first_dependant[block + 1]):
-        other = prior.dependants[entry]
-        verdict = ruling(prior.rules, chain.present, other)
-        newly = int(verdict == LACKS_PARENTS) - int(chain.verdicts[other] == LACKS_PARENTS)
-        chain.verdicts[other] = verdict
-        cursor.blocked += newly
-        cursor.log_prior += newly * prior.log_blocked[other]
-    cursor.log_prior += sign * prior.log_odds[block]
+        cursor.proposals = cursor.jumping = 0
 
 
 @inlined
@@ -232,7 +160,7 @@ def _score_all(near: Any, prior: Prior, chain: Chain) -> float:
     )
     up = by_size[size + 1] - by_size[size] if size + 1 < len(by_size) else -math.inf
     down = by_size[size - 1] - by_size[size] if size else -math.inf
-    for chunk in range(chunks):  # What `_prior_change` gives for a block that no rule involves.
+    for chunk in range(chunks):  # What `prior_change` gives for a block that no rule involves.
         log_odds, width = (
             lanes.pointer(prior.plain)[chunk],
             lanes.pointer(prior.plain)[chunks + chunk],
@@ -243,7 +171,7 @@ def _score_all(near: Any, prior: Prior, chain: Chain) -> float:
             table[IS_IN * chunks + chunk] > 0.0, leaving, entering
         )
     for block in prior.ruled:
-        chain.by_block[ODDS, block] = _prior_change(prior, chain, block)
+        chain.by_block[ODDS, block] = prior_change(prior, chain, block)
     score_flips(near, chain.present, chain.by_block[ODDS], 0, blocks + 1)
     odds, largest = lanes.pointer(chain.by_block) + ODDS * chunks, lanes.full(0.0)
     for chunk in range(chunks):

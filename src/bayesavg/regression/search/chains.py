@@ -9,12 +9,12 @@ from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.errors import Notice
 from bayesavg.core.tasks import Report
 from bayesavg.core.weights import log_sum
+from bayesavg.regression.families.family import workshops_for
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS
-from bayesavg.regression.families.gaussian_workshop import CrossProducts, GaussianWorkshop
 from bayesavg.regression.posterior import Errors, Posterior
 from bayesavg.regression.search import controls, tallies
 from bayesavg.regression.search.problem import Problem
-from bayesavg.regression.search.starts import random_model, smallest_model
+from bayesavg.regression.search.starts import promising_model, random_model, smallest_model
 from bayesavg.regression.search.tallies import KEPT_DRAWS, Batch, Draws, Tally
 from bayesavg.regression.search.walker import Walker, pack_prior
 
@@ -23,11 +23,13 @@ _BATCHES = 8
 _BUDGET_SECONDS = 240.0
 _SCOUTING_SECONDS = 4.0
 _AGREEMENT = 1.05
+_HOPELESS = 25.0
 _USUAL_PRECISION = 0.005
 
 
 @dataclass
 class _Chain:
+    number: int
     model: Ints
     random: np.random.Generator
     time_per_step: float = math.inf
@@ -53,18 +55,26 @@ def sample_chains(problem: Problem) -> Posterior | None:
             plain_error if estimate is total else tallies.inclusion_errors(estimate, batches, 1)[0]
         )
         worst, agree = float(error.max(initial=0)), r_hat.max(initial=1) <= _AGREEMENT
-        growth = 1.1 * (worst / settings.precision) ** 2
+        # Spreads and intervals gain nothing from control variates, so the plain error counts too.
+        excess = max(worst, float(plain_error.max(initial=0)) / 1.75) / settings.precision
+        growth = 1.1 * excess**2
         is_hopeless = worst <= _USUAL_PRECISION and growth * run.steps > 2 * budget
-        if (agree and (worst <= settings.precision or is_hopeless)) or 1.25 * run.steps > budget:
+        if agree and (excess <= 1 or is_hopeless):
             break
-        growth = min(growth if agree else 2.0, budget / run.steps)
         if len(run.chains[0].batches) == 2 * _BATCHES:
             run.merge_batches()
         held = len(run.chains[0].batches)
-        total += run.extend(
-            min(2 * math.ceil(max(growth - 1, 0.1) * held / 2), 2 * _BATCHES - held)
-        )
+        wanted = 2 * math.ceil(max(growth - 1 if agree else 1.0, 0.1) * held / 2)
+        affordable = 2 * ((budget - run.steps) // (2 * run.steps_per_batch))
+        if not (added := min(wanted, affordable, 2 * _BATCHES - held)) > 0:
+            break
+        if not agree and added == _BATCHES:  # A chain may only just have found the others.
+            run.restart()
+            total = run.extend(2 * _BATCHES if affordable >= 2 * _BATCHES else _BATCHES)
+        else:
+            total += run.extend(added)
 
+    run.shared.finish()
     notices = list(_doubts(problem, total, worst, float(r_hat.max(initial=1)), run.steps))
     log_mass, is_rough = _log_mass(
         [tallies.join([b.draws for b in c.batches]) for c in run.chains], len(space)
@@ -86,39 +96,62 @@ class _Run:
 
     def __init__(self, problem: Problem, base: Ints) -> None:
         self._problem, space, settings = problem, problem.space, problem.settings
-        self._shared = CrossProducts(problem.family, space, problem.scorer)
+        self.shared = workshops_for(problem.family, space, problem.scorer)
         self._prior = pack_prior(space)
         # The largest start is the full model where possible, since terms may matter only jointly.
-        rows = problem.family.dimensions.rows
+        rows = int(problem.family.geometry.dimensions.rows)
         largest = len(space) if len(space) <= min(rows * 3 // 4, 256) else min(rows // 2, 15)
         self.chains, self.steps = [], 0
         for number, size in enumerate(
             np.linspace(0, largest, settings.chains).astype(int).tolist()
         ):
             random = problem.random(number)
-            self.chains.append(_Chain(random_model(problem, base, size, random), random))
-        self.centre = np.zeros(int(space.starts[-1]))
-        self.step_seconds = _step_seconds(problem, 10)
+            self.chains.append(_Chain(number, random_model(problem, base, size, random), random))
+        self.chains[1].model = promising_model(problem, base)
+        self.centre = np.zeros(problem.family.width)
+        self._columns_in = 10.0
         # Before any verdict on precision, every block should have had several turns.
         scouting = min(40 * len(space), _SCOUTING_SECONDS / self.step_seconds)
         batches = settings.chains * _BATCHES
-        self._length = max(int(scouting / batches), 256 if self.step_seconds < 2e-4 else 64)
+        self._length = max(
+            int(scouting / batches),
+            1024 if self.step_seconds < 2e-6 else 256 if self.step_seconds < 2e-4 else 64,
+        )
+        if space.parents and self.step_seconds < 2e-5:  # Modes joined only by jumps take longer.
+            self._length = max(self._length, 4096)
         if settings.max_steps:
             self._length = max(1, min(self._length, settings.max_steps // batches))
         warm_up = self._advance(1, 2 * self._length + 8 * largest, "Warming up")
-        self.step_seconds = _step_seconds(
-            problem, float(warm_up.inclusion @ space.widths) / max(warm_up.mass, 1e-300)
-        )
+        self._columns_in = float(warm_up.inclusion @ space.widths) / max(warm_up.mass, 1e-300)
         found = tallies.join([chain.batches[0].draws for chain in self.chains])
-        self.centre = tallies.centre_of(
-            problem, found.models[np.argmax(found.log_weight)] if len(found.mass) else base
-        )
+        best = found.models[np.argmax(found.log_weight)] if len(found.mass) else base
+        self.centre = tallies.centre_of(problem, best)
+        # A mode this far below another holds no mass, and a chain there may never find the way out.
+        for chain in self.chains:
+            lowest = found.log_weight.max(initial=-math.inf) - _HOPELESS - len(chain.model)
+            if chain.batches[0].draws.log_weight.max(initial=-math.inf) < lowest:
+                chain.model = best[best >= 0]
+        self.restart()
+
+    def restart(self) -> None:
+        """Treat the steps so far as more warm-up."""
         for chain in self.chains:
             chain.batches = ()
 
+    @property
+    def step_seconds(self) -> float:
+        seconds = self.shared.step_seconds(self._columns_in) + 3e-8 * len(
+            self._problem.space.parents
+        )
+        return seconds * (8 if self._problem.settings.method == "mc3" else 1)
+
+    @property
+    def steps_per_batch(self) -> int:
+        """In all chains together."""
+        return self._length * len(self.chains)
+
     def extend(self, batches: int) -> Tally:
-        added = batches * self._length * len(self.chains)
-        self.steps += added
+        self.steps += batches * self.steps_per_batch
         return self._advance(batches, self._length, f"Sampling to {self.steps:,} steps")
 
     def merge_batches(self) -> None:
@@ -135,7 +168,7 @@ class _Run:
         per_call = 1 + int(0.02 / self.step_seconds)
 
         def work(chain: _Chain, report: Report) -> Tally:
-            workshop = GaussianWorkshop(self._shared)
+            workshop = self.shared.workshop(chain.number)
             walker = Walker(
                 self._problem, self._prior, workshop, chain.model, self.centre, chain.random
             )
@@ -157,21 +190,6 @@ class _Run:
         steps = batches * length * len(self.chains)
         first, *rest = self._problem.runner.map(work, self.chains, label, steps)
         return sum(rest, first)
-
-
-def _step_seconds(problem: Problem, columns_in: float) -> float:
-    """Roughly, on one core."""
-    space, columns = problem.space, int(problem.space.starts[-1])
-    cubes = float(
-        (
-            space.widths[space.widths > 1].astype(float) ** 2
-            * (space.widths[space.widths > 1] + columns_in)
-        ).sum()
-    )
-    seconds = 4e-7 + 1e-9 * (columns * (8 + 0.3 * columns_in) + cubes + 30 * len(space.parents))
-    if columns > DENSE_COLUMNS:
-        seconds += 2e-11 * columns * len(problem.family.y)
-    return seconds * (8 if problem.settings.method == "mc3" else 1)
 
 
 def _doubts(problem: Problem, total: Tally, error: float, r_hat: float, steps: int) -> list[Notice]:

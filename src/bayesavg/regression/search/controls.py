@@ -13,7 +13,7 @@ import numpy as np
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.batches import deviations, standard_error
 from bayesavg.regression.search.tallies import Batch, Tally, join
-from bayesavg.regression.space import to_dense
+from bayesavg.regression.space import by_coefficient, to_dense
 
 DRIFT, FLIPS, CONDITIONAL_VARIANCE = range(3)
 """Rows of `Tally.flow`."""
@@ -54,8 +54,8 @@ def corrected(total: Tally, batches: Sequence[Batch], widths: Ints) -> tuple[Tal
         by_block = np.zeros(len(widths))
         by_block[blocks] = shift
         # Coefficients keep their moments given inclusion.
-        growth = np.repeat(by_block / np.maximum(total.inclusion, 1e-300), widths)
-        growth = np.pad(growth, (0, len(total.first_moment) - len(growth)))
+        ratios = by_block / np.maximum(total.inclusion, 1e-300)
+        growth = by_coefficient(ratios, widths, len(total.first_moment), 0)
         return replace(
             tally,
             inclusion=tally.inclusion + by_block,

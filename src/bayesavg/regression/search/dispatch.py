@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.priors.coefficients import Dimensions
-from bayesavg.regression.census import COUNTLESS, take_census
+from bayesavg.regression.census import COUNTLESS, Census, take_census
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS
 from bayesavg.regression.posterior import Mass, Posterior, Sample
 from bayesavg.regression.search.adaptive import sample_adaptively
@@ -50,7 +50,9 @@ def search(problem: Problem) -> Posterior | None:
     """None if no model has any mass."""
     method = method_for(problem)
     if method == "exact":
-        return search_exactly(problem, _FEW if _is_cheap(problem) else _SAMPLED)
+        return search_exactly(
+            problem, _FEW if _is_cheap(problem) else _full_quota(take_census(problem.space))
+        )
     problem = with_method(problem, method)
     if method == "adaptive":
         return sample_adaptively(problem, lambda: search(with_method(problem, "exact")))
@@ -73,8 +75,15 @@ def ranked_sample(problem: Problem, first: Posterior, count: int) -> Sample:
     return first.sample if count <= first.sample.ranked else _again(problem, Quota(count, 0))
 
 
+def _full_quota(census: Census) -> Quota:
+    """With a margin, since the census can be an estimate."""
+    return Quota(KEPT_MODELS, KEPT_MODELS) if census.models <= KEPT_MODELS else _SAMPLED
+
+
 def _is_cheap(problem: Problem) -> bool:
     """If so, an exact search keeps few models, and is repeated if intervals are wanted."""
+    if problem.family.dimensions.newton_rows:  # Repeating fits is never cheap.
+        return False
     is_small = take_census(problem.space).models <= KEPT_MODELS
     return is_small or takes_at_most(_CHEAP_SECONDS, problem.space, problem.family.dimensions)
 

@@ -10,7 +10,7 @@ from bayesavg.core.progress import duration
 from bayesavg.core.tasks import Report
 from bayesavg.priors.coefficients import Dimensions
 from bayesavg.regression.census import COUNTLESS, Census, take_census
-from bayesavg.regression.families.gaussian import DENSE_COLUMNS
+from bayesavg.regression.families.gaussian import DENSE_COLUMNS, Gaussian
 from bayesavg.regression.posterior import Averages, Posterior, merge
 from bayesavg.regression.search.listing import ListingSearch, listing_seconds, weigh_list
 from bayesavg.regression.search.problem import Problem
@@ -59,6 +59,7 @@ def search_exactly(problem: Problem, quota: Quota) -> Posterior | None:
         return weigh_list(problem)
     search: TreeSearch | ListingSearch
     if _suits_tree(space, problem.family.dimensions, census):
+        assert isinstance(problem.family, Gaussian)
         search = TreeSearch(
             problem.family, space, problem.scorer.evidence(space.column_counts()), census
         )
@@ -89,6 +90,6 @@ def search_exactly(problem: Problem, quota: Quota) -> Posterior | None:
 
 
 def _suits_tree(space: ModelSpace, data: Dimensions, census: Census) -> bool:
-    if space.listed is not None or tree_bytes(space, census) > _TREE_BYTES:
+    if data.newton_rows or space.listed is not None or tree_bytes(space, census) > _TREE_BYTES:
         return False
     return tree_seconds(space, census) <= listing_seconds(space, data, census)

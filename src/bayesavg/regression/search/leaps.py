@@ -9,6 +9,7 @@ import numpy as np
 from bayesavg.core.arrays import Floats, Ints, r_factor
 from bayesavg.core.errors import InputError
 from bayesavg.core.tasks import Report
+from bayesavg.regression.families.gaussian import Gaussian
 from bayesavg.regression.rules import pack_rules
 from bayesavg.regression.search import window_kernel as kernel
 from bayesavg.regression.search.problem import Problem
@@ -30,6 +31,11 @@ def leaps_and_bounds(problem: Problem, margin: float) -> tuple[Ints, Floats]:
     list(problem.runner.map(work, [0], "Searching for the window", 1))
     order = np.argsort(-finds.log_weights, kind="stable")
     return finds.models[order], finds.log_weights[order]
+
+
+def _linear(problem: Problem) -> Gaussian:
+    assert isinstance(problem.family, Gaussian)
+    return problem.family
 
 
 class _Finds:
@@ -57,9 +63,9 @@ def _without_aliasing(problem: Problem) -> Iterator[ModelSpace]:
     space = problem.space
     blocks = np.flatnonzero(~space.forbidden)
     columns = space.columns_of(blocks)
-    triangle = r_factor(problem.family.stacked(columns[None])[0])
+    triangle = r_factor(_linear(problem).stacked(columns[None])[0])
     pivots = np.pad(np.diag(triangle) ** 2, (0, len(columns)))[: len(columns)]
-    if not len(aliased := np.flatnonzero(pivots < problem.family.aliased_below)):
+    if not len(aliased := np.flatnonzero(pivots < _linear(problem).aliased_below)):
         yield space
         return
     j = aliased[0]
@@ -74,7 +80,7 @@ def _without_aliasing(problem: Problem) -> Iterator[ModelSpace]:
 def _search(problem: Problem, finds: _Finds, report: Report) -> None:
     space = problem.space
     blocks = np.flatnonzero(~space.forbidden)
-    fits = problem.family.fit(space.columns_of(blocks)[None])
+    fits = _linear(problem).fit(space.columns_of(blocks)[None])
     inverse = fits.inverse[0] @ fits.inverse[0].T
     state = _root(space, blocks, inverse, fits.estimates[0], float(fits.unexplained[0]))
     rules = pack_rules(_among(space, blocks))
@@ -151,8 +157,8 @@ class _Bound:
         blocking = np.cumsum([0, *np.sort(space.log_blocked[list(space.parents)])[::-1]])
         by_block = np.cumsum([0, *np.sort(space.log_odds[blocks])[::-1]])[:sizes]
         self._log_prior = (by_size + blocking[:, None]).max(axis=0) + by_block
-        power, penalty = space.dilution + self._evidence.determinant, problem.family.penalty
-        own = problem.family.own_log_pivots[space.columns_of(blocks)]
+        power, penalty = space.dilution + self._evidence.determinant, _linear(problem).penalty
+        own = _linear(problem).own_log_pivots[space.columns_of(blocks)]
         gains = np.maximum(
             power * (-np.log(inflation) - own),
             power * math.log1p(penalty.precision if penalty else 0),

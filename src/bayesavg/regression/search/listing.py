@@ -20,6 +20,10 @@ from bayesavg.regression.spread import sparse_moments
 def listing_seconds(space: ModelSpace, data: Dimensions, census: Census) -> float:
     """Roughly the time on one core."""
     k = max(space.column_counts()) + 1
+    if data.newton_rows:
+        return census.models * data.fit_seconds(
+            min(k, data.candidate_columns / 2) + data.flat_columns
+        )
     return census.models * (2e-6 + 1e-9 * (min(data.rows, data.candidate_columns) + 20) * k**2)
 
 
@@ -34,7 +38,10 @@ class ListingSearch:
             yield Listed(space.listed.models[allowed], space.listed.log_prior[allowed])
             return
         # Each task returns matrices over all columns, so it should do at least that much work.
+        data = self._problem.family.dimensions
         step = max(2**14, int(space.starts[-1]) ** 2 // 16)
+        if data.newton_rows:
+            step = min(step, 32 + int(0.01 / data.fit_seconds(len(space) / 2)))
         for models in space.generate(len(space)):
             for part in np.array_split(models, math.ceil(len(models) / step)):
                 yield Listed(part, np.zeros(len(part)))
@@ -56,7 +63,7 @@ class ListingSearch:
             inclusion, exclusion, size = shares_of(models, weight, len(space))
             joint = add_up_pairs(models + 1, weight[:, None, None], len(space) + 1)[1:, 1:]
             mean, covariance = sparse_moments(
-                weight, fits.columns, moments.mean, moments.covariance, int(space.starts[-1])
+                weight, fits.columns, moments.mean, moments.covariance, problem.family.width
             )
             part = (
                 inclusion,

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.tasks import Report, Runner
 from bayesavg.priors.evidence import Evidence, Scorer
-from bayesavg.regression.families.gaussian import Gaussian
-from bayesavg.regression.families.least_squares import Fits
+from bayesavg.regression.families.family import AnyFits, Family
 from bayesavg.regression.space import ModelSpace
 
 METHODS = ("auto", "exact", "tempered", "mc3", "adaptive", "window")
@@ -27,13 +27,22 @@ class Settings:
     seed: int
 
 
+class GError(NamedTuple):
+    """What one standard error of an estimated g does."""
+
+    inclusion: Floats
+    shrinkage: float
+    """As a share of it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
-    family: Gaussian
+    family: Family
     space: ModelSpace
     scorer: Scorer
     settings: Settings
     runner: Runner
+    g_error: GError | None = None
 
     def evidence(self, k: int) -> Evidence:
         """For models with k columns."""
@@ -42,9 +51,9 @@ class Problem:
     def random(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed, *stream])
 
-    def log_likelihood(self, fits: Fits) -> Floats:
+    def log_likelihood(self, fits: AnyFits) -> Floats:
         """The part of the log weight that depends on the data. Aliased models get -inf."""
-        log_bf = fits.log_bf(self.evidence(fits.columns.shape[1]))
+        log_bf = fits.log_bf(self.evidence(fits.k))
         return np.where(
             fits.aliased, -math.inf, log_bf + self.space.dilution * fits.log_determinant
         )

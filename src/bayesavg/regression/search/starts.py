@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayesavg.core.arrays import Ints
+from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.tasks import Report
 from bayesavg.regression.search.problem import Problem
-from bayesavg.regression.space import ModelSpace, from_dense
+from bayesavg.regression.space import ModelSpace, from_dense, stack
 
 _MOST_TRIES = 1000
 
@@ -35,6 +36,37 @@ def random_model(problem: Problem, base: Ints, size: int, random: np.random.Gene
             return model
         size = size * 3 // 4
     return base
+
+
+def promising_model(problem: Problem, base: Ints) -> Ints:
+    """The best of some models that single flips would seldom reach.
+
+    They are each interaction with its ancestors, and the strongest terms of the full model.
+    """
+    space = problem.space
+    by_strength = np.argsort(
+        np.minimum.reduceat(problem.family.geometry.p_values(), space.starts[:-1]), kind="stable"
+    )
+    groups = [[block] for block in space.ancestors]
+    groups += [by_strength[:size].tolist() for size in (2, 3, 4, 5, 6, 8, 12, 16, 24, 32)]
+    closed = [
+        {*base.tolist(), *group}.union(*(space.ancestors.get(block, ()) for block in group))
+        for group in groups
+    ]
+    models = stack(
+        np.array([sorted(each)], dtype=np.int64) for each in [set(base.tolist()), *closed]
+    )
+
+    def work(part: Ints, report: Report) -> Floats:
+        return problem.log_weights(part, report)
+
+    parts = np.array_split(models, 1 + len(models) // 512)
+    best = models[
+        np.argmax(
+            np.concatenate(list(problem.runner.map(work, parts, "Finding starts", len(models))))
+        )
+    ]
+    return np.asarray(best[best >= 0])
 
 
 def _is_allowed(problem: Problem, model: Ints) -> bool:

@@ -14,7 +14,7 @@ from bayesavg.core.tasks import Report
 from bayesavg.core.weights import add_up, thin
 from bayesavg.regression.posterior import Errors, Posterior, Sample, shares_of
 from bayesavg.regression.search.problem import Problem
-from bayesavg.regression.space import stack
+from bayesavg.regression.space import by_coefficient, stack
 
 KEPT_DRAWS = 2**14
 
@@ -29,10 +29,13 @@ class Draws(NamedTuple):
     def take(self, rows: Ints) -> "Draws":
         return Draws._make(part[rows] for part in self)
 
-    def thinned(self, count: int, offset: float) -> "Draws":
-        """About `count` of them, which stand for the same mass, and the best."""
+    def thinned(self, count: int, offset: float, ranked: int = 1) -> "Draws":
+        """About `count` of them, which stand for the same mass, and the `ranked` best."""
         rows, mass = thin(self.mass, count, offset)
-        best = np.argmax(self.log_weight, keepdims=True) if len(self.mass) else rows
+        if ranked == 1 and len(self.mass):
+            best = np.argmax(self.log_weight, keepdims=True)
+        else:
+            best = np.unique(self.log_weight, return_index=True)[1][-ranked:]
         return self.take(np.append(rows, best))._replace(mass=np.append(mass, 0.0 * best))
 
 
@@ -63,7 +66,10 @@ class Tally:
     def moments(self, centre: Floats, widths: Ints) -> tuple[Floats, Floats]:
         """Each coefficient's mean and variance."""
         shares = self * (1 / self.mass)
-        is_in, is_out = np.repeat(shares.inclusion, widths), np.repeat(shares.exclusion, widths)
+        is_in, is_out = (
+            by_coefficient(shares.inclusion, widths, len(centre), 1),
+            by_coefficient(shares.exclusion, widths, len(centre), 0),
+        )
         shift = shares.first_moment - is_out * centre
         variance = np.maximum(shares.second_moment + is_out * centre**2 - shift**2, 0)
         return shares.first_moment + is_in * centre, variance
@@ -129,16 +135,19 @@ def score_models(
 ) -> Scored:
     """Leaves out those that are aliased."""
     space = problem.space
-    log_weight, width = space.log_prior(models), int(space.columns_in(models).max(initial=0))
+    log_weight, width = (
+        space.log_prior(models),
+        int(space.columns_in(models).max(initial=0)) + problem.family.width - int(space.starts[-1]),
+    )
     all_columns, (means, variances) = (
         np.full((len(models), width), -1),
         np.zeros((2, len(models), width)),
     )
     for rows, columns in space.by_column_count(models):
         fits, k = problem.family.fit(columns, report), columns.shape[1]
-        moments = fits.moments(problem.evidence(k))
+        moments, k = fits.moments(problem.evidence(k)), fits.columns.shape[1]
         log_weight[rows] += problem.log_likelihood(fits)
-        all_columns[rows, :k], means[rows, :k] = columns, moments.mean
+        all_columns[rows, :k], means[rows, :k] = fits.columns, moments.mean
         variances[rows, :k] = np.diagonal(moments.covariance, axis1=1, axis2=2)
     live = np.flatnonzero(log_weight > -math.inf)
     draws = Draws(models, log_weight, log_weight - log_chance).take(live)
@@ -175,10 +184,8 @@ def inclusion_errors(total: Tally, batches: Sequence[Batch], chains: int) -> tup
 def centre_of(problem: Problem, model: Ints) -> Floats:
     """One model's posterior means. Moments about them lose no digits when a fit is very precise."""
     _, columns = next(problem.space.by_column_count(model[None]))
-    centre = np.zeros(int(problem.space.starts[-1]))
-    centre[columns[0]] = (
-        problem.family.fit(columns).moments(problem.evidence(columns.shape[1])).mean[0]
-    )
+    centre, fits = np.zeros(problem.family.width), problem.family.fit(columns)
+    centre[fits.columns[0]] = fits.moments(problem.evidence(fits.k)).mean[0]
     return centre
 
 
@@ -199,7 +206,10 @@ def summarise(
     widths, masses = problem.space.widths, np.array([batch.mass for batch in batches])
     shares = total * (1 / total.mass)
     sums = np.array(
-        [b.mass * b.first_moment - np.repeat(b.sums(False), widths) * centre for b in batches]
+        [
+            b.mass * b.first_moment - by_coefficient(b.sums(False), widths, len(centre), 0) * centre
+            for b in batches
+        ]
     )
     errors = errors._replace(mean=batch_means.deviations(sums, masses).astype(np.float32))
 
@@ -215,6 +225,15 @@ def summarise(
     probability = np.exp(np.minimum(distinct.log_weight - log_mass, 0))
     sample = Sample(distinct.models, probability, weight, weight / count, ranked=len(order))
     mean, variance = total.moments(centre, widths)
+    if problem.g_error:
+        moved = problem.g_error.inclusion
+        shares_moved = by_coefficient(
+            moved / np.maximum(shares.inclusion, 1e-300), widths, len(mean), 0
+        )
+        by_g = mean * (shares_moved + problem.g_error.shrinkage)
+        errors = errors._replace(
+            inclusion=np.hypot(errors.inclusion, moved), mean=np.vstack([errors.mean, by_g])
+        )
     return Posterior(
         log_mass,
         len(order),

@@ -9,13 +9,17 @@ import numpy as np
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.errors import InputError, Notice
 from bayesavg.core.weights import normalise
-from bayesavg.regression.search.leaps import leaps_and_bounds
+from bayesavg.regression.search import dispatch
+from bayesavg.regression.search.exact import search_exactly
+from bayesavg.regression.search.leaps import MOST_MODELS, leaps_and_bounds
 from bayesavg.regression.search.problem import Problem
+from bayesavg.regression.search.reservoir import Quota
 from bayesavg.regression.space import to_dense
 
 MOST_COLUMNS = 200
 _COLUMNS_AT_A_TIME = 30
 _MOST_SCREENED = 1000
+_ENUMERATION_SECONDS = 120.0
 _UNLIKELY = 0.01
 
 
@@ -23,14 +27,20 @@ def find_window(problem: Problem) -> tuple[Ints, Notice]:
     """The window's models, and a notice of what the results are conditional on."""
     space, settings, data = problem.space, problem.settings, problem.family.dimensions
     is_whole = data.candidate_columns < min(data.rows - data.flat_columns, MOST_COLUMNS + 1)
-    models, _ = _window(problem) if is_whole else _iterate(problem)
+    if data.newton_rows:
+        is_whole = dispatch.takes_at_most(_ENUMERATION_SECONDS, space, data)
+        models, _ = _strictly(problem, *(_by_enumeration if is_whole else _by_sampling)(problem))
+    else:
+        models, _ = _window(problem) if is_whole else _iterate(problem)
     strictly = ", and more probable than any of their submodels" if settings.window_strict else ""
     text = (
         f"These results are conditional on Occam's window: the {len(models):,} models that are at "
         f"least 1/{settings.window_ratio:g} as probable as the best{strictly}. They understate "
         "the uncertainty about the model."
     )
-    if not is_whole:
+    if not is_whole and data.newton_rows:
+        text += " With so many models the window was found by sampling, and may miss some."
+    elif not is_whole:
         text += (
             f" With so many columns the window was found iteratively, among the "
             f"{min(len(space), _MOST_SCREENED):,} terms that fit best alone, and may miss models."
@@ -39,7 +49,32 @@ def find_window(problem: Problem) -> tuple[Ints, Notice]:
 
 
 def _window(problem: Problem) -> tuple[Ints, Floats]:
-    models, log_weights = leaps_and_bounds(problem, math.log(problem.settings.window_ratio))
+    return _strictly(problem, *leaps_and_bounds(problem, math.log(problem.settings.window_ratio)))
+
+
+def _by_enumeration(problem: Problem) -> tuple[Ints, Floats]:
+    if (found := search_exactly(problem, Quota(MOST_MODELS, 0))) is None:
+        raise InputError.no_model()
+    probability = found.sample.probability
+    inside = probability >= probability[0] / problem.settings.window_ratio
+    return found.sample.models[inside], np.log(probability[inside])
+
+
+def _by_sampling(problem: Problem) -> tuple[Ints, Floats]:
+    if (found := dispatch.search(dispatch.with_method(problem, "tempered"))) is None:
+        raise InputError.no_model()
+    probability = found.sample.probability
+    near = found.sample.models[probability >= probability[0] / problem.settings.window_ratio / 2]
+    log_weights = problem.log_weights(near)
+    order = np.argsort(-log_weights, kind="stable")
+    inside = order[
+        log_weights[order] >= log_weights.max() - math.log(problem.settings.window_ratio)
+    ]
+    return near[inside], log_weights[inside]
+
+
+def _strictly(problem: Problem, models: Ints, log_weights: Floats) -> tuple[Ints, Floats]:
+    """Under a strict window, without the models that have a more probable submodel."""
     if not len(models):
         raise InputError.no_model()
     if problem.settings.window_strict:
@@ -56,7 +91,7 @@ def _window(problem: Problem) -> tuple[Ints, Floats]:
 def _iterate(problem: Problem) -> tuple[Ints, Floats]:
     """Yeung, Bumgarner and Raftery (2005): unlikely terms make way for those next in rank."""
     space, data = problem.space, problem.family.dimensions
-    room = max(1, min(_COLUMNS_AT_A_TIME, (data.rows - data.flat_columns) // 2))
+    room = max(1, min(_COLUMNS_AT_A_TIME, int(data.df) // 2))
     required = set(np.flatnonzero(space.required).tolist())
     waiting, held = list(_ranked(problem))[::-1], set(required)
     while True:
@@ -70,7 +105,7 @@ def _iterate(problem: Problem) -> tuple[Ints, Floats]:
         shares = np.broadcast_to(normalise(log_weights)[:, None], models.shape)
         inclusion = np.bincount(models.ravel() + 1, shares.ravel(), len(space) + 1)[1:]
         likely = [block for block in sorted(held - required) if inclusion[block] >= _UNLIKELY]
-        likely = sorted(likely, key=lambda block: -inclusion[block])[: room - 1]
+        likely = sorted(likely, key=lambda block: -inclusion[block])[: room // 2]
         held = required.union(*(_with_ancestors(problem, block) for block in likely))
 
 
@@ -85,5 +120,4 @@ def _ranked(problem: Problem) -> Iterator[int]:
 
 
 def _with_ancestors(problem: Problem, block: int) -> set[int]:
-    parents = (each for group in problem.space.parents.get(block, ()) for each in group)
-    return {block}.union(*(_with_ancestors(problem, each) for each in parents))
+    return {block, *problem.space.ancestors.get(block, ())}

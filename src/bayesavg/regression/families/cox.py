@@ -1,0 +1,188 @@
+"""Cox's partial likelihood, with Efron's or Breslow's ties, strata and delayed entry."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesavg.core import lane_math, lanes
+from bayesavg.core.arrays import Bools, Floats, Ints
+from bayesavg.core.jit import inlined
+from bayesavg.core.lanes import WIDTH
+from bayesavg.core.weights import add_up
+from bayesavg.regression.families import likelihoods
+from bayesavg.regression.families.likelihoods import (
+    CURVATURE,
+    ETA,
+    SLOPE,
+    SPARE,
+    WEIGHT,
+    Y,
+    generic,
+)
+
+
+class RiskSets(NamedTuple):
+    """The distinct event times, by stratum and then rising, and the rows at risk at each."""
+
+    times: Floats
+    strata: Ints
+    events: Floats
+    first: Ints
+    stop: Ints
+    """A row is at risk at the times numbered from `first` up to `stop`."""
+
+
+def risk_sets(
+    time: Floats, status: Floats, weight: Floats, entry: Floats | None, strata: Ints
+) -> RiskSets:
+    clock = np.unique(time[status > 0])
+    ticks = len(clock) + 1
+    exits = strata * ticks + np.searchsorted(clock, time, side="right")
+    entries = strata * ticks + (0 if entry is None else np.searchsorted(clock, entry, side="right"))
+    keys, which = np.unique(exits[status > 0], return_inverse=True)
+    first, stop = (np.searchsorted(keys, each, side="right") for each in (entries, exits))
+    return RiskSets(
+        clock[keys % ticks - 1],
+        keys // ticks,
+        add_up(which, weight[status > 0], len(keys)),
+        first,
+        stop,
+    )
+
+
+class Cox(NamedTuple):
+    data: Floats
+    """Y is the event indicator."""
+    steps: Ints
+    """At each time: into how many steps Efron's method splits the events. Breslow's takes one."""
+    is_last: Bools
+    """Whether a time is the last of its stratum."""
+    last: Ints
+    """Each row's last time at risk."""
+    before: Ints
+    """The last time before a late row enters. Others get a spare time, whose hazard is zero."""
+    order: Ints
+    ends: Ints
+    """The rows whose last time at risk is t are order[ends[t] : ends[t + 1]]."""
+    late: Ints
+    tied: Ints
+    """The rows that fail at a time of several steps."""
+    by_time: Floats
+
+
+AT_RISK, FAILING, HAZARD, OWN, SHARE, BOTH_AT_RISK, MIXED, BOTH_FAILING = range(8)
+"""Rows of `by_time`. The last three weigh the products of a column's two sums with another's."""
+
+
+def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
+    times, is_exposed = len(sets.events), sets.stop > sets.first
+    steps = (
+        np.maximum(np.rint(sets.events), 1).astype(np.int64) if efron else np.ones(times, np.int64)
+    )
+    is_last = np.append(np.diff(sets.strata) != 0, True)
+    is_late = is_exposed & (sets.first > 0) & ~is_last[sets.first - 1]
+    order = np.flatnonzero(is_exposed)[np.argsort(sets.stop[is_exposed], kind="stable")]
+    by_time = lanes.zeros(BOTH_FAILING + 1, times + 1)
+    by_time[SHARE, :times], by_time[AT_RISK, times:] = sets.events / steps, 1.0
+    return Cox(
+        data,
+        steps,
+        is_last,
+        np.where(is_exposed, sets.stop - 1, times),
+        np.where(is_late, sets.first - 1, times),
+        order,
+        np.searchsorted(sets.stop[order], np.arange(1, times + 2)),
+        np.flatnonzero(is_late),
+        np.flatnonzero((data[Y, : len(is_late)] > 0) & (steps[sets.stop - 1] > 1)),
+        by_time,
+    )
+
+
+@inlined
+def _sum_by_time(kind: Cox, risk: Floats, values: Floats, at_risk: Floats, failing: Floats) -> None:
+    """Sums of risk * values at each time: over the rows at risk, and over tied failures."""
+    for time in range(len(kind.steps)):
+        at_risk[time] = failing[time] = 0.0
+    for i in kind.late:
+        at_risk[kind.before[i]] -= risk[i] * values[i]
+    for i in kind.tied:
+        failing[kind.last[i]] += risk[i] * values[i]
+    running = 0.0
+    for time in range(len(kind.steps) - 1, -1, -1):
+        joining = at_risk[time]
+        for place in range(np.uint64(kind.ends[time]), np.uint64(kind.ends[time + 1])):
+            i = np.uint64(kind.order[place])  # Unsigned, to spare the check for negative indexes.
+            joining += risk[i] * values[i]
+        at_risk[time] = running = joining if kind.is_last[time] else running + joining
+
+
+@generic.define(likelihoods.log_likelihood, Cox)
+def _partial_likelihood(kind: Cox, rows: Floats, dispersion: Floats) -> float:
+    chunks, by_time, table = rows.shape[1] // WIDTH, kind.by_time, lanes.pointer(rows)
+    data, largest, gained = lanes.pointer(kind.data), lanes.full(-math.inf), lanes.full(0.0)
+    for chunk in range(chunks):
+        largest = lanes.maximum(table[ETA * chunks + chunk], largest)
+    shift = lanes.largest(largest)
+    for chunk in range(chunks):
+        eta = table[ETA * chunks + chunk] - shift
+        table[SPARE * chunks + chunk] = lane_math.exp(eta)
+        gained += data[WEIGHT * chunks + chunk] * data[Y * chunks + chunk] * eta
+    _sum_by_time(kind, rows[SPARE], kind.data[WEIGHT], by_time[AT_RISK], by_time[FAILING])
+
+    sums, spans = lanes.pointer(by_time), by_time.shape[1] // WIDTH
+    for span in range(spans):  # The first step at each time, which is usually the only one.
+        row = sums + span
+        if lanes.bits(row[AT_RISK * spans] < 1e-150):
+            return -math.inf
+        gained -= row[SHARE * spans] * lane_math.log(row[AT_RISK * spans])
+        row[HAZARD * spans] = row[SHARE * spans] / row[AT_RISK * spans]
+        row[BOTH_AT_RISK * spans] = row[HAZARD * spans] / row[AT_RISK * spans]
+        row[OWN * spans] = row[MIXED * spans] = row[BOTH_FAILING * spans] = 0.0
+    total, hazard = lanes.total(gained), 0.0
+    for time in range(len(kind.steps)):
+        for step in range(1, kind.steps[time]):
+            gone, share = step / kind.steps[time], by_time[SHARE, time]
+            inverse = 1 / (by_time[AT_RISK, time] - gone * by_time[FAILING, time])
+            total += share * math.log(inverse)
+            by_time[HAZARD, time] += share * inverse
+            by_time[OWN, time] += gone * share * inverse
+            by_time[BOTH_AT_RISK, time] += share * inverse**2
+            by_time[MIXED, time] += gone * share * inverse**2
+            by_time[BOTH_FAILING, time] += gone**2 * share * inverse**2
+        by_time[HAZARD, time] = hazard = hazard + by_time[HAZARD, time]
+        hazard = 0.0 if kind.is_last[time] else hazard
+    for i in range(len(kind.last)):
+        last, failed = np.uint64(kind.last[i]), kind.data[Y, i]
+        exposure = by_time[HAZARD, last] - by_time[HAZARD, np.uint64(kind.before[i])]
+        rows[SPARE, i] *= kind.data[WEIGHT, i]
+        rows[CURVATURE, i] = rows[SPARE, i] * (exposure - failed * by_time[OWN, last])
+        rows[SLOPE, i] = kind.data[WEIGHT, i] * failed - rows[CURVATURE, i]
+    return float(total)
+
+
+@generic.define(likelihoods.correct_information, Cox)
+def _subtract_means(
+    kind: Cox, x: Floats, columns: Ints, rows: Floats, sums: Floats, information: Floats
+) -> None:
+    chunks, by_time, table = (
+        sums.shape[1] // WIDTH,
+        lanes.pointer(kind.by_time),
+        lanes.pointer(sums),
+    )
+    for a in range(len(columns)):
+        _sum_by_time(kind, rows[SPARE], x[columns[a]], sums[2 * a], sums[2 * a + 1])
+        for b in range(a + 1):
+            total = lanes.full(0.0)
+            for chunk in range(chunks):
+                weights, own, other = (
+                    by_time + chunk,
+                    table + (2 * a * chunks + chunk),
+                    table + (2 * b * chunks + chunk),
+                )
+                mixed = weights[MIXED * chunks]
+                total += (weights[BOTH_AT_RISK * chunks] * own[0] - mixed * own[chunks]) * other[0]
+                total += (weights[BOTH_FAILING * chunks] * own[chunks] - mixed * own[0]) * other[
+                    chunks
+                ]
+            information[a, b] -= lanes.total(total)

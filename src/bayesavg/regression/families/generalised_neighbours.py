@@ -1,0 +1,235 @@
+"""The neighbourhood of a generalised linear or Cox model: exact fits, remembered.
+
+A chain keeps returning to the same few models, so most scores are found in a hash table. A new
+model's fit starts from the current one's estimates.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesavg.core import lanes
+from bayesavg.core.arrays import Bools, Floats, Ints
+from bayesavg.core.jit import inlined
+from bayesavg.priors.coefficients import LIMIT_DF
+from bayesavg.priors.evidence import Evidence, Scorer, look_up_lanes
+from bayesavg.regression.families import neighbours, newton
+from bayesavg.regression.families.generalised import Generalised
+from bayesavg.regression.families.neighbours import generic, room_for
+from bayesavg.regression.families.newton import EFFECT, ESTIMATE, Bench, Model
+from bayesavg.regression.space import ModelSpace
+
+STATE = np.dtype(
+    [(name, np.int64) for name in ("key", "k", "used", "entries", "fits", "flips", "failures")]
+)
+_COLUMN, _ESTIMATE, _MEAN, _VARIANCE = range(4)
+"""An entry holds a score and a count of coefficients, then these for each coefficient."""
+
+
+class Remembered(NamedTuple):
+    scores: Floats
+    kind: Any
+    model: Model
+    bench: Bench
+    evidence: Evidence
+    dilution: float
+    starts: Ints
+    block_keys: Ints
+    state: Any
+    result: Any
+    keys: Ints
+    places: Ints
+    """Where each key's entry is in `entries`; 0 for a free slot."""
+    entries: Floats
+    found: Ints
+    """The entry of each flip, and of the current model."""
+    room: int
+
+
+@generic.define(neighbours.is_ready, Remembered)
+def is_ready(near: Remembered, block: int) -> bool:
+    return bool(near.state[0].k + near.starts[block + 1] - near.starts[block] <= near.room)
+
+
+@generic.define(neighbours.flip, Remembered)
+def flip(near: Remembered, block: int, enters: bool) -> None:
+    state, width = near.state[0], near.starts[block + 1] - near.starts[block]
+    state.key ^= near.block_keys[block]
+    state.k += width if enters else -width
+    state.flips += 1
+
+
+@generic.define(neighbours.score_flips, Remembered)
+def score_flips(near: Remembered, present: Bools, log_prior: Floats, first: int, stop: int) -> None:
+    state, blocks = near.state[0], len(present)
+    needed = (blocks + 1) * (2 + 4 * len(near.bench.columns))
+    if state.used + needed > len(near.entries) or 2 * (state.entries + blocks + 1) > len(near.keys):
+        for slot in range(len(near.places)):
+            near.places[slot] = 0
+        state.used, state.entries = 1, 0
+    # The current model comes first, since the others start from it.
+    for turn in range(first - 1, min(stop, blocks)):
+        block = blocks if turn < first else turn
+        near.found[block], near.scores[block] = 0, -math.inf
+        if block == blocks or log_prior[block] > -math.inf:
+            key = state.key ^ near.block_keys[block]
+            slot = key & len(near.keys) - 1
+            while near.places[slot] and near.keys[slot] != key:
+                slot = slot + 1 & len(near.keys) - 1
+            if not near.places[slot]:
+                near.keys[slot], near.places[slot] = key, state.used
+                _remember(near, _lay_out(near, present, block))
+            near.found[block] = near.places[slot]
+            near.scores[block] = near.entries[near.found[block]]
+
+
+@inlined
+def _lay_out(near: Remembered, present: Bools, flipped: int) -> int:
+    """Put a neighbour's columns on the bench, with starting values. Returns their number."""
+    bench, model, size = near.bench, near.model, 0
+    for j in range(model.candidates, len(model.x)):
+        bench.columns[size], size = j, size + 1
+    for block in range(len(present)):
+        if present[block] != (block == flipped):
+            for j in range(near.starts[block], near.starts[block + 1]):
+                bench.columns[size], size = j, size + 1
+    current = near.found[len(present)]
+    for a in range(size):
+        bench.vectors[ESTIMATE, a] = model.null_estimate[bench.columns[a]]
+        for i in range(int(near.entries[current + 1]) if current else 0):
+            if near.entries[current + 2 + 4 * i + _COLUMN] == bench.columns[a]:
+                bench.vectors[ESTIMATE, a] = near.entries[current + 2 + 4 * i + _ESTIMATE]
+    return size
+
+
+@inlined
+def _remember(near: Remembered, size: int) -> None:
+    state, bench, result, evidence = near.state[0], near.bench, near.result[0], near.evidence
+    newton.fit_one(near.kind, near.model, bench, size, result)
+    entry, flat = near.entries[state.used :], len(near.model.x) - near.model.candidates
+    size = 0 if result.status == newton.ALIASED else size
+    entry[0], entry[1] = -math.inf, size
+    state.used, state.entries, state.fits = (
+        state.used + 2 + 4 * size,
+        state.entries + 1,
+        state.fits + 1,
+    )
+    state.failures += result.status == newton.FAILED
+    if result.status == newton.ALIASED:
+        return
+    by_prior, rs, squares = look_up_lanes(
+        evidence, size - flat, lanes.full(min(result.wald / LIMIT_DF, 1.0))
+    )
+    r, factor, column = lanes.largest(rs), bench.information, bench.vectors[newton.STEP]
+    entry[0] = result.base + evidence.constant[size - flat] + lanes.largest(by_prior)
+    entry[0] += near.dilution * result.log_determinant - evidence.r0 * result.wald / 2
+    for a in range(size):  # As `NewtonFits.moments`, from one column of the factor's inverse.
+        mean = shrunk = variance = 0.0
+        for b in range(a, size):
+            column[b] = 1.0 if b == a else 0.0
+            for i in range(a, b):
+                column[b] -= factor[b, i] * column[i]
+            column[b] /= factor[b, b]
+            shrinkage, term = 1 - r if b >= flat else 1.0, column[b] * bench.vectors[EFFECT, b]
+            mean, variance = mean + shrinkage * term, variance + shrinkage * column[b] ** 2
+            shrunk += term if b >= flat else 0.0
+        own = entry[2 + 4 * a :]
+        own[_COLUMN], own[_ESTIMATE], own[_MEAN] = (
+            bench.columns[a],
+            bench.vectors[ESTIMATE, a],
+            mean,
+        )
+        own[_VARIANCE] = variance + max(lanes.largest(squares) - r * r, 0.0) * shrunk**2
+
+
+@generic.define(neighbours.add_coefficients, Remembered)
+def add_coefficients(
+    near: Remembered, present: Bools, masses: Floats, centre: Floats, sums: Floats
+) -> None:
+    blocks = len(present)
+    for block in range(blocks + 1):
+        at = near.found[blocks if block == blocks or present[block] else block]
+        first, stop = near.starts[block], len(centre) if block == blocks else near.starts[block + 1]
+        for i in range(int(near.entries[at + 1]) if masses[block] > 0 else 0):
+            own = near.entries[at + 2 + 4 * i :]
+            j = int(own[_COLUMN])
+            if first <= j < stop:
+                gap = own[_MEAN] - centre[j]
+                sums[0, j] += masses[block] * gap
+                sums[1, j] += masses[block] * (gap * gap + own[_VARIANCE])
+
+
+class Memories:
+    """Each chain keeps its own table from round to round, so threads cannot affect a result."""
+
+    def __init__(self, family: Generalised, space: ModelSpace, scorer: Scorer) -> None:
+        self.family, self.space, self.scorer = family, space, scorer
+        self._workshops: dict[int, GeneralisedWorkshop] = {}
+
+    def workshop(self, chain: int) -> "GeneralisedWorkshop":
+        if chain not in self._workshops:
+            self._workshops[chain] = GeneralisedWorkshop(self)
+        state = self._workshops[chain].near.state
+        state["key"] = state["k"] = 0
+        return self._workshops[chain]
+
+    def step_seconds(self, columns_in: float) -> float:
+        """Roughly, on one core, from the share of flips that have needed a fit so far."""
+        fits, flips = (
+            sum(int(each.near.state[name][0]) for each in self._workshops.values())
+            for name in ("fits", "flips")
+        )
+        per_step = fits / flips if flips else len(self.space) / 2
+        return (
+            1e-6
+            + 5e-8 * len(self.space)
+            + per_step * self.family.dimensions.fit_seconds(columns_in + 2)
+        )
+
+    def finish(self) -> None:
+        failures = sum(int(each.near.state["failures"][0]) for each in self._workshops.values())
+        self.family.failures.extend([failures] if failures else [])
+
+
+class GeneralisedWorkshop:
+    def __init__(self, shared: Memories) -> None:
+        family, space, self._shared = shared.family, shared.space, shared
+        kind, slots = (
+            newton.private_copy(family.likelihood),
+            1 << max(17, (8 * len(space)).bit_length()),
+        )
+        state = np.zeros(1, STATE)
+        state["used"] = 1
+        scores = lanes.zeros(1, len(space) + 1)[0]
+        scores[:] = -math.inf
+        self.near = Remembered(
+            scores,
+            kind,
+            family.model,
+            newton.new_bench(kind, family.model, 0),
+            shared.scorer.evidence([0]),
+            float(space.dilution),
+            space.starts,
+            np.append(np.random.default_rng(0).integers(2**63, size=len(space)), 0),
+            state,
+            np.zeros(1, newton.RESULT),
+            np.zeros(slots, dtype=np.int64),
+            np.zeros(slots, dtype=np.int64),
+            np.zeros(0),
+            np.zeros(len(space) + 1, dtype=np.int64),
+            -1,
+        )
+
+    def prepare(self, blocks: Ints, upcoming: Ints) -> None:
+        near, space = self.near, self._shared.space
+        if (needed := int(near.state["k"][0] + space.widths[blocks].sum())) > near.room:
+            room, largest = room_for(needed, space)
+            size = largest + self._shared.family.dimensions.flat_columns
+            length = max(2**21, 4 * (len(space) + 1) * (2 + 4 * size))
+            self.near = near._replace(
+                bench=newton.new_bench(near.kind, near.model, size),
+                evidence=self._shared.scorer.evidence(range(largest + 1)),
+                entries=np.pad(near.entries, (0, length - len(near.entries))),
+                room=room,
+            )

@@ -1,0 +1,207 @@
+"""Builds a generalised linear or Cox family from a design."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayesavg.core import lanes
+from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.errors import InputError
+from bayesavg.core.tasks import Runner
+from bayesavg.core.weights import add_up
+from bayesavg.priors.coefficients import CoefficientPrior, Criterion, Dimensions, Normal
+from bayesavg.regression.families import likelihoods, newton
+from bayesavg.regression.families.aliasing import snap_dependencies
+from bayesavg.regression.families.cox import cox_likelihood, risk_sets
+from bayesavg.regression.families.gaussian import Gaussian
+from bayesavg.regression.families.generalised import Generalised, working_columns
+from bayesavg.regression.families.reduction import is_too_wide, reduce_data
+from bayesavg.regression.families.responses import Response
+from bayesavg.regression.formula import Design, Rows
+
+_CELLS_PER_CHUNK = 2**20
+_BINOMIAL = {
+    "logit": likelihoods.Logit,
+    "probit": likelihoods.Probit,
+    "cloglog": likelihoods.Cloglog,
+}
+
+
+@dataclass(frozen=True)
+class Counting:
+    """How rows count, in the user's words."""
+
+    weights_kind: str | None
+    sample_size: float | str | None
+    ties: str
+
+
+def row_weights(rows: Rows, kind: str | None) -> Floats:
+    """How many observations each row stands for."""
+    weights = np.ones(len(rows.x)) if rows.weights is None else rows.weights
+    if kind is None and (weights % 1).any():
+        raise InputError(
+            "These weights are not whole numbers, so they cannot be counts of rows. Say what they "
+            'are: weights_kind="frequency" sums them to the sample size, and "relative" rescales '
+            "them to average 1 (--weights-kind)."
+        )
+    weights = weights / weights.mean() if kind == "relative" else weights
+    return weights if rows.trials is None else weights * rows.trials
+
+
+def dimensions_of(
+    rows: Rows, response: Response, counting: Counting, linear: Dimensions
+) -> Dimensions:
+    weights, size = row_weights(rows, counting.weights_kind), counting.sample_size
+    if size == "rows":
+        size = len(weights)
+    elif size is None:
+        size = float(weights.sum() if rows.status is None else weights @ rows.status)
+    flat = linear.flat_columns - (not response.has_intercept)
+    return Dimensions(
+        float(size), flat, linear.candidate_columns, len(weights), response.dispersion is not None
+    )
+
+
+def build_generalised(
+    design: Design,
+    columns: tuple[Ints, Ints],
+    response: Response,
+    counting: Counting,
+    prior: CoefficientPrior,
+    dilution: float,
+    runner: Runner,
+) -> Generalised:
+    """`columns` gives their order, and the widths of the candidate terms."""
+    rows, (order, term_widths) = design.rows, columns
+    assert rows.y is not None
+    n, p, weights = len(rows.y), int(term_widths.sum()), row_weights(rows, counting.weights_kind)
+    linear = Dimensions(n, len(order) - p + 1, p)
+    y = rows.y if rows.trials is None else rows.y / rows.trials
+    # This response only ranks starting points. Noise keeps it from any exact fit.
+    rough = (y - y.mean()) / (np.ptp(y) or 1.0) + 0.01 * np.sin(np.arange(n, dtype=np.float64) ** 2)
+    as_linear = replace(
+        rows,
+        x=rows.x.copy("F") if is_too_wide(linear) else rows.x,
+        y=rough,
+        weights=weights,
+        offset=None,
+    )
+    geometry = reduce_data(replace(design, rows=as_linear), order, term_widths, linear, runner)
+
+    unit, data = math.sqrt(weights.sum()), dimensions_of(rows, response, counting, linear)
+    x = lanes.zeros(p + data.flat_columns, n)
+    for at in np.array_split(np.arange(n), math.ceil(n * len(x) / _CELLS_PER_CHUNK) or 1):
+        x[:, at] = working_columns(geometry, response, unit, np.ones(len(at)), rows.x[at]).T
+    x[:p][geometry.own_roots[0] == 0] = 0.0
+    if len(geometry.aliased_columns) and not geometry.is_wide:
+        scaled = x[:p] / math.sqrt(n)
+        snap_dependencies(scaled)
+        x[:p] = scaled * math.sqrt(n)
+
+    table = lanes.zeros(3, n)
+    table[likelihoods.Y, :n] = (
+        rows.status if rows.status is not None else np.log(y) if response.family == "gamma" else y
+    )
+    table[likelihoods.WEIGHT, :n], table[likelihoods.OFFSET, :n] = (
+        weights,
+        0.0 if rows.offset is None else rows.offset,
+    )
+    sets = None
+    likelihood: Any
+    if rows.status is not None:
+        strata = np.zeros(n, dtype=np.int64) if rows.strata is None else rows.strata
+        sets = risk_sets(y, rows.status, weights, rows.entry, strata)
+        table[likelihoods.OFFSET, :n] -= table[likelihoods.OFFSET, :n].mean()
+        likelihood = cox_likelihood(table, sets, counting.ties == "efron")
+    else:
+        likelihood = _likelihood(response, table, y, weights)
+
+    start = np.zeros(len(x))
+    if response.has_intercept:
+        start[p] = _typical_predictor(response, y, weights, table[likelihoods.OFFSET, :n]) / x[p, 0]
+    precision, log_precisions = _normal_prior(
+        geometry, prior.scale if isinstance(prior, Normal) else Normal().scale
+    )
+    approximation = (
+        newton.LAPLACE
+        if isinstance(prior, Normal)
+        else newton.CRITERION
+        if isinstance(prior, Criterion)
+        else newton.WALD
+    )
+    tolerance = 1e-12 * max(
+        float(weights @ y if response.outcome == "count" else 0), float(weights.sum()), 100.0
+    )
+    correlations = geometry.x[: p if dilution else 0]
+    model = newton.Model(
+        x,
+        p,
+        approximation,
+        start,
+        1.0,
+        0.0,
+        -math.inf,
+        min(tolerance, 1e-6),
+        precision,
+        log_precisions,
+        correlations,
+        geometry.own_log_pivots,
+    )
+    family = Generalised(response, data, geometry, likelihood, model, unit, sets)
+    return replace(family, model=_from_the_null(family))
+
+
+def _likelihood(response: Response, table: Floats, y: Floats, weights: Floats) -> Any:
+    if response.family == "binomial":
+        return _BINOMIAL[response.link](table)
+    if response.family == "negative-binomial":
+        values, which = np.unique(y, return_inverse=True)
+        return likelihoods.NegativeBinomial(
+            table, values, add_up(which, weights, len(values)), 1e5 * max(float(y.mean()), 1.0)
+        )
+    return likelihoods.Poisson(table) if response.family == "poisson" else likelihoods.Gamma(table)
+
+
+def _typical_predictor(response: Response, y: Floats, weights: Floats, offset: Floats) -> float:
+    mean = float(np.average(y, weights=weights))
+    if response.link == "log":
+        exposure = np.average(np.exp(offset - offset.max()), weights=weights)
+        return math.log(mean / exposure) - float(offset.max())
+    log_odds = math.log(mean / (1 - mean))
+    by_link = {"logit": log_odds, "probit": log_odds / 2, "cloglog": math.log(-math.log1p(-mean))}
+    return by_link[response.link] - float(np.average(offset, weights=weights))
+
+
+def _normal_prior(geometry: Gaussian, scale: float) -> tuple[Floats, Floats]:
+    """The banded precision of independent slopes on orthonormalised terms, and its log pivots."""
+    roots, p = geometry.own_roots.copy(), len(geometry.x)
+    roots[0] = np.where(roots[0] ** 2 < 1e-12, 1.0, roots[0])
+    band = np.zeros_like(roots)
+    for gap in range(len(band)):
+        band[gap, gap:] = (roots[: len(band) - gap, : p - gap] * roots[gap:, gap:]).sum(axis=0)
+    return band / scale**2, np.log((roots[0] / scale) ** 2)
+
+
+def _from_the_null(family: Generalised) -> newton.Model:
+    """The model with its Bayes factors measured from the null model, and its fits started there."""
+    none = np.zeros((1, 0), dtype=np.int64)
+    plain = family.model._replace(approximation=newton.CRITERION, null_likelihood=-1e300)
+    null = replace(family, model=plain).fit(none)
+    if null.results["status"][0] != newton.CONVERGED:
+        raise InputError(
+            "The forced-in terms alone separate the outcome, or cannot be estimated, so their flat "
+            'prior gives no evidence. Use always_prior="g", or take them out of `always`.'
+        )
+    start = family.model.null_estimate.copy()
+    start[null.columns[0]] = null.inverse[0] @ null.effects[0]
+    plain = plain._replace(
+        null_estimate=start, null_dispersion=float(null.dispersion[0]), null_likelihood=0.0
+    )
+    likelihood = float(replace(family, model=plain).fit(none).results["base"][0])
+    null_base = float(np.log(np.diag(null.inverse[0])).sum())
+    return plain._replace(
+        approximation=family.model.approximation, null_likelihood=likelihood, null_base=null_base
+    )

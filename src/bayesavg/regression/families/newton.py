@@ -1,0 +1,310 @@
+"""Fits one generalised linear or Cox model by Newton's method, and reduces it to its evidence."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesavg.core import lanes
+from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.jit import inlined, kernel
+from bayesavg.core.lanes import WIDTH
+from bayesavg.regression.families.likelihoods import (
+    CURVATURE,
+    ETA,
+    OFFSET,
+    SLOPE,
+    correct_information,
+    log_likelihood,
+)
+
+CONVERGED, SEPARATED, FAILED, ALIASED = range(4)
+CRITERION, WALD, LAPLACE = range(3)
+"""Approximations to the evidence: by likelihood, Li and Clyde's, and under a normal prior."""
+
+RESULT = np.dtype(
+    [
+        ("status", np.int64),
+        *[(name, np.float64) for name in ("base", "wald", "dispersion", "log_determinant")],
+    ]
+)
+"""`base` is the log Bayes factor before the terms that depend on the prior's size or on g."""
+
+ESTIMATE, PREVIOUS, STEP, GRADIENT, EFFECT = range(5)
+"""Rows of `Bench.vectors`."""
+
+_MOST_EVALUATIONS = 200
+_CHUNKS_IN_CACHE = 16
+
+
+class Model(NamedTuple):
+    """The data. Columns have variance 1; the candidates come first, then the flat ones."""
+
+    x: Floats
+    candidates: int
+    approximation: int
+    null_estimate: Floats
+    null_dispersion: float
+    null_base: float
+    null_likelihood: float
+    tolerance: float
+    precision: Floats
+    """Of a normal prior on the candidates. Entry (i, j) is at [j - i, j]."""
+    log_precisions: Floats
+    geometry: Floats
+    """Rows with the candidates' correlations, if a dilution prior needs their determinant."""
+    own_log_pivots: Floats
+
+
+class Bench(NamedTuple):
+    """Scratch memory. `columns` holds the model, flat columns first."""
+
+    columns: Ints
+    vectors: Floats
+    information: Floats
+    """After a fit, its lower Cholesky factor."""
+    rows: Floats
+    scaled: Floats
+    sums: Floats
+    dispersion: Floats
+
+
+@kernel
+def fit_many(
+    kind: Any,
+    model: Model,
+    bench: Bench,
+    columns: Ints,
+    results: Any,
+    triangles: Floats,
+    effects: Floats,
+    start: Floats,
+) -> None:
+    """`start` holds each column's latest estimate, from which the next model sets out."""
+    size = columns.shape[1]
+    for each in range(len(columns)):
+        for a in range(size):
+            bench.columns[a] = columns[each, a]
+            bench.vectors[ESTIMATE, a] = start[columns[each, a]]
+        fit_one(kind, model, bench, size, results[each])
+        for a in range(size if results[each].status != ALIASED else 0):
+            start[columns[each, a]], effects[each, a] = (
+                bench.vectors[ESTIMATE, a],
+                bench.vectors[EFFECT, a],
+            )
+            for b in range(a + 1):
+                triangles[each, b, a] = bench.information[a, b]
+
+
+@inlined
+def fit_one(kind: Any, model: Model, bench: Bench, size: int, result: Any) -> None:
+    """Fit the model in `bench`, from the ESTIMATE there.
+
+    If the likelihood has no maximum, the evidence comes from its supremum, with the likelihood
+    ratio in place of the Wald statistic. The estimates then come from a fit under the normal prior.
+    """
+    flat, vectors, factor = len(model.x) - model.candidates, bench.vectors, bench.information
+    result.status, penalised = CONVERGED, model.approximation == LAPLACE
+    while True:
+        status, value = _maximise(kind, model, bench, size, penalised)
+        if result.status == CONVERGED:
+            result.base = value - model.null_likelihood
+        result.status = max(result.status, status)
+        if penalised or not CONVERGED < status < ALIASED:
+            break
+        penalised = True
+        _restart(model, bench, size)
+    result.dispersion, result.wald = bench.dispersion[0], 0.0
+    for a in range(size):
+        vectors[EFFECT, a] = 0.0
+        for b in range(a, size):
+            vectors[EFFECT, a] += factor[b, a] * vectors[ESTIMATE, b]
+        result.wald += vectors[EFFECT, a] ** 2 if a >= flat else 0.0
+    if model.approximation == LAPLACE or (
+        model.approximation == WALD and result.status == CONVERGED
+    ):
+        result.base -= model.null_base
+        for a in range(size if model.approximation == LAPLACE else flat):
+            result.base -= math.log(factor[a, a])
+            result.base += model.log_precisions[bench.columns[a]] / 2 if a >= flat else 0.0
+    elif result.status != CONVERGED:
+        result.wald = max(2 * result.base, 0.0)
+    result.log_determinant = (
+        _log_determinant(model, bench, flat, size) if len(model.geometry) else 0.0
+    )
+
+
+@inlined
+def _restart(model: Model, bench: Bench, size: int) -> None:
+    bench.dispersion[0] = model.null_dispersion
+    for a in range(size):
+        bench.vectors[ESTIMATE, a] = model.null_estimate[bench.columns[a]]
+
+
+@inlined
+def _maximise(
+    kind: Any, model: Model, bench: Bench, size: int, penalised: bool
+) -> tuple[int, float]:
+    vectors, best, from_null = bench.vectors, -math.inf, False
+    for _ in range(_MOST_EVALUATIONS):
+        value, scale = _evaluate(kind, model, bench, size, penalised)
+        is_first = best == -math.inf
+        if not is_first and not value >= best - 1e3 * model.tolerance:
+            for a in range(size):
+                vectors[STEP, a] /= 2
+                vectors[ESTIMATE, a] = vectors[PREVIOUS, a] + vectors[STEP, a]
+            continue
+        is_singular = _factorise(bench.information, size) < 1e-12 * scale
+        if is_first and from_null and is_singular and not penalised:
+            return ALIASED, value
+        # Far from the null model, a poor value or a singular matrix may only mean a poor start.
+        if is_first and not from_null and (is_singular or not value > model.null_likelihood - 50):
+            from_null = True
+            _restart(model, bench, size)
+            continue
+        best, decrement, length = value, _solve(bench, size), 0.0
+        for a in range(size):
+            vectors[PREVIOUS, a] = vectors[ESTIMATE, a]
+            vectors[ESTIMATE, a] += vectors[STEP, a]
+            length = max(length, abs(vectors[STEP, a]))
+        if decrement < model.tolerance:
+            # On the way to an infinite estimate the gains vanish, but the steps do not.
+            diverges = length > 1e-3 and _largest_change(model, bench, size) > 0.05
+            return SEPARATED if diverges else CONVERGED, value + decrement / 2
+    return FAILED, best
+
+
+@inlined
+def _evaluate(
+    kind: Any, model: Model, bench: Bench, size: int, penalised: bool
+) -> tuple[float, float]:
+    """The objective, and the information that a column of ones would have. Fills `bench`."""
+    x, rows, chunks = lanes.pointer(model.x), lanes.pointer(bench.rows), model.x.shape[1] // WIDTH
+    columns, vectors, information = bench.columns, bench.vectors, bench.information
+    for chunk in range(chunks):
+        eta = lanes.pointer(kind.data)[OFFSET * chunks + chunk]
+        for a in range(size):
+            eta += vectors[ESTIMATE, a] * x[columns[a] * chunks + chunk]
+        rows[ETA * chunks + chunk] = eta
+    value, scaled, scale = (
+        log_likelihood(kind, bench.rows, bench.dispersion),
+        lanes.pointer(bench.scaled),
+        0.0,
+    )
+    for a in range(size):
+        vectors[GRADIENT, a] = 0.0
+        for b in range(a + 1):
+            information[a, b] = 0.0
+    for first in range(0, chunks, _CHUNKS_IN_CACHE):
+        count, total = min(_CHUNKS_IN_CACHE, chunks - first), lanes.full(0.0)
+        slopes, curvatures = rows + (SLOPE * chunks + first), rows + (CURVATURE * chunks + first)
+        for chunk in range(count):
+            total += curvatures[chunk]
+        scale += lanes.total(total)
+        for a in range(size):
+            column, total = x + (columns[a] * chunks + first), lanes.full(0.0)
+            for chunk in range(count):
+                total += slopes[chunk] * column[chunk]
+                scaled[chunk] = curvatures[chunk] * column[chunk]
+            vectors[GRADIENT, a] += lanes.total(total)
+            for b in range(a + 1):
+                other, total = x + (columns[b] * chunks + first), lanes.full(0.0)
+                for chunk in range(count):
+                    total += scaled[chunk] * other[chunk]
+                information[a, b] += lanes.total(total)
+    correct_information(kind, model.x, columns[:size], bench.rows, bench.sums, information)
+    flat = len(model.x) - model.candidates
+    for a in range(flat, size if penalised else flat):
+        for b in range(flat, size):
+            gap = abs(columns[a] - columns[b])
+            precision = (
+                model.precision[gap, max(columns[a], columns[b])]
+                if gap < len(model.precision)
+                else 0.0
+            )
+            value -= precision * vectors[ESTIMATE, a] * vectors[ESTIMATE, b] / 2
+            vectors[GRADIENT, a] -= precision * vectors[ESTIMATE, b]
+            information[a, b] += precision
+    return value, scale
+
+
+@inlined
+def _factorise(matrix: Floats, size: int) -> float:
+    """Cholesky's method, in the lower triangle. Returns the least pivot."""
+    least = math.inf
+    for a in range(size):
+        for b in range(a + 1):
+            entry = matrix[a, b]
+            for i in range(b):
+                entry -= matrix[a, i] * matrix[b, i]
+            if b < a:
+                matrix[a, b] = entry / matrix[b, b]
+            else:
+                least = min(least, entry)
+                matrix[a, a] = math.sqrt(max(entry, 1e-15 * abs(matrix[a, a]) + 1e-100))
+    return least
+
+
+@inlined
+def _solve(bench: Bench, size: int) -> float:
+    """Find Newton's STEP. Returns twice the gain that it promises."""
+    factor, step, decrement = bench.information, bench.vectors[STEP], 0.0
+    for a in range(size):
+        entry = bench.vectors[GRADIENT, a]
+        for b in range(a):
+            entry -= factor[a, b] * step[b]
+        step[a] = entry / factor[a, a]
+        decrement += step[a] * step[a]
+    for a in range(size - 1, -1, -1):
+        for b in range(a + 1, size):
+            step[a] -= factor[b, a] * step[b]
+        step[a] /= factor[a, a]
+    return decrement
+
+
+@inlined
+def _largest_change(model: Model, bench: Bench, size: int) -> float:
+    x, chunks, largest = lanes.pointer(model.x), model.x.shape[1] // WIDTH, lanes.full(0.0)
+    for chunk in range(chunks):
+        change = lanes.full(0.0)
+        for a in range(size):
+            change += bench.vectors[STEP, a] * x[bench.columns[a] * chunks + chunk]
+        largest = lanes.maximum(lanes.maximum(change, -change), largest)
+    return float(lanes.largest(largest))
+
+
+@inlined
+def _log_determinant(model: Model, bench: Bench, flat: int, size: int) -> float:
+    """Of the candidates' correlations. The second half of `information` is free for this."""
+    matrix, total = bench.information[len(bench.columns) :], 0.0
+    for a in range(size - flat):
+        for b in range(a + 1):
+            one, other, matrix[a, b] = bench.columns[flat + a], bench.columns[flat + b], 0.0
+            for row in range(model.geometry.shape[1]):
+                matrix[a, b] += model.geometry[one, row] * model.geometry[other, row]
+    _factorise(matrix, size - flat)
+    for a in range(size - flat):
+        total += 2 * math.log(matrix[a, a]) - model.own_log_pivots[bench.columns[flat + a]]
+    return total
+
+
+def new_bench(kind: Any, model: Model, size: int) -> Bench:
+    times = kind.by_time.shape[1] if hasattr(kind, "by_time") else 0
+    return Bench(
+        np.zeros(size, dtype=np.int64),
+        np.zeros((EFFECT + 1, size)),
+        np.zeros((2 * size, size)),
+        lanes.zeros(4, model.x.shape[1]),
+        lanes.zeros(_CHUNKS_IN_CACHE),
+        lanes.zeros(2 * size, times),
+        np.array([model.null_dispersion]),
+    )
+
+
+def private_copy(kind: Any) -> Any:
+    """A likelihood with scratch memory of its own, for one thread."""
+    return (
+        kind._replace(by_time=lanes.zeros(len(kind.by_time), kind.by_time.shape[1], kind.by_time))
+        if hasattr(kind, "by_time")
+        else kind
+    )

@@ -1,0 +1,133 @@
+"""New observations of a generalised linear model, and survival curves, from posterior draws."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesavg.core.arrays import Floats, Ints
+from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.estimates import Columns, Request
+from bayesavg.regression.families import likelihoods
+from bayesavg.regression.families.generalised import Generalised
+from bayesavg.regression.families.least_squares import Linear
+from bayesavg.regression.families.responses import Response
+
+DRAWS = 20_000
+SURVIVAL_DRAWS = 4_000
+_CELLS_PER_CHUNK = 2**22
+
+
+def inverse_link(response: Response, eta: Floats) -> Floats:
+    from scipy.special import expit, ndtr
+
+    if response.link in ("logit", "probit"):
+        return np.asarray(expit(eta) if response.link == "logit" else ndtr(eta))
+    rate = np.exp(np.minimum(eta, 700.0))
+    return rate if response.link == "log" else -np.expm1(-rate)
+
+
+def describe_observations(
+    analysis: Analysis, functions: Linear, trials: Floats, request: Request
+) -> Columns:
+    """The sd and interval of a new count or measurement."""
+    random, family = analysis.problem.random(0, 2), analysis.family.response.family
+    table = {name: np.zeros(len(trials)) for name in ("sd", "lower", "upper")}
+    for at, mean, dispersion in _means(analysis, functions):
+        if family == "binomial":
+            values = random.binomial(trials[at, None].astype(np.int64), mean).astype(float)
+        else:
+            values = (
+                mean
+                if family == "poisson"
+                else mean * random.gamma(dispersion, 1 / dispersion, mean.shape)
+            )
+            values = (
+                values
+                if family == "gamma"
+                else random.poisson(np.minimum(values, 1e18)).astype(float)
+            )
+        table["sd"][at] = values.std(axis=1)
+        if request.level is not None:
+            table["lower"][at], table["upper"][at] = np.quantile(
+                values, request.tails, 1, method="inverted_cdf"
+            )
+    return table if request.level is not None else {"sd": table["sd"]}
+
+
+def log_densities(analysis: Analysis, functions: Linear, y: Floats, trials: Floats) -> Floats:
+    from scipy import special, stats
+
+    family, logs = analysis.family.response.family, np.zeros(len(y))
+    for at, mean, dispersion in _means(analysis, functions):
+        seen = y[at, None]
+        if family == "binomial":
+            each = stats.binom.logpmf(seen, trials[at, None], mean.clip(1e-300, 1 - 1e-16))
+        elif family == "poisson":
+            each = stats.poisson.logpmf(seen, mean)
+        elif family == "gamma":
+            each = stats.gamma.logpdf(seen, dispersion, scale=mean / dispersion)
+        else:
+            each = stats.nbinom.logpmf(seen, dispersion, dispersion / (dispersion + mean))
+        logs[at] = special.logsumexp(each, axis=1) - math.log(DRAWS)
+    return logs
+
+
+def survival(
+    analysis: Analysis, functions: Linear, strata: Ints, times: Floats, request: Request
+) -> Columns:
+    """By (row, time). Given the coefficients, each step of Breslow's baseline hazard is gamma.
+
+    A time after its stratum's last observation gives missing values.
+    """
+    family = analysis.family
+    assert isinstance(family, Generalised)
+    sets, rows, random = family.risk_sets, analysis.design.rows, analysis.problem.random(0, 3)
+    assert sets is not None
+    assert rows.y is not None
+    b, _ = analysis.mixture.draw(SURVIVAL_DRAWS, family.width, random)
+    n, steps = len(sets.first), len(sets.times)
+    weight = family.likelihood.data[likelihoods.WEIGHT, :n]
+    wanted = np.unique(strata)
+    firsts = np.searchsorted(sets.strata, wanted)
+    stops = [
+        first + np.searchsorted(sets.times[sets.strata == s], times, "right")
+        for first, s in zip(firsts, wanted, strict=True)
+    ]
+    baseline, shifts = np.zeros((len(wanted), len(times), len(b))), np.zeros(len(b))
+    for draw, coefficients in enumerate(b):
+        used = np.flatnonzero(coefficients)
+        eta = coefficients[used] @ family.model.x[used, :n] + (
+            0 if rows.offset is None else rows.offset
+        )
+        shifts[draw] = eta.max()
+        risk = weight * np.exp(eta - shifts[draw])
+        changes = np.bincount(sets.stop, risk, steps + 1) - np.bincount(sets.first, risk, steps + 1)
+        at_risk = np.maximum(np.cumsum(changes[::-1])[::-1][1:], 1e-16 * risk.sum())
+        hazard = np.append(0, np.cumsum(random.gamma(sets.events) / at_risk))
+        baseline[:, :, draw] = hazard[np.array(stops)] - hazard[firsts, None]
+
+    trained = np.zeros(n, dtype=np.int64) if rows.strata is None else rows.strata
+    ends = np.array([rows.y[trained == s].max() for s in wanted])
+    names = ["mean", "sd", *(["lower", "upper"] if request.level is not None else [])]
+    table = {name: np.zeros((len(strata), len(times))) for name in names}
+    for row, stratum in enumerate(np.searchsorted(wanted, strata)):
+        eta = functions.centre[row] + functions.scale[row] * (b @ functions.slopes[row])
+        curves = np.exp(-baseline[stratum] * np.exp(np.minimum(eta - shifts, 300)))
+        table["mean"][row], table["sd"][row] = curves.mean(axis=1), curves.std(axis=1)
+        if request.level is not None:
+            table["lower"][row], table["upper"][row] = np.quantile(curves, request.tails, axis=1)
+        for values in table.values():
+            values[row, times > ends[stratum]] = math.nan
+    return table
+
+
+def _means(analysis: Analysis, functions: Linear) -> Iterator[tuple[slice, Floats, Floats]]:
+    """For a few rows at a time: their means by (row, draw), and the draws' dispersions."""
+    b, dispersion = analysis.mixture.draw(
+        DRAWS, analysis.family.width, analysis.problem.random(0, 4)
+    )
+    step = _CELLS_PER_CHUNK // DRAWS
+    for at in (slice(first, first + step) for first in range(0, len(functions.centre), step)):
+        eta = functions.centre[at, None] + functions.scale[at, None] * (functions.slopes[at] @ b.T)
+        yield at, inverse_link(analysis.family.response, eta), dispersion
