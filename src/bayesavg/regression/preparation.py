@@ -115,8 +115,7 @@ def _check_prior(prior: CoefficientPrior, model_prior: ModelPrior, data: Dimensi
     if isinstance(prior, SSVS) and data.candidate_columns > DENSE_COLUMNS:
         raise InputError(
             f"ssvs keeps every column in every model, so it handles up to {DENSE_COLUMNS:,}; this "
-            f"formula has {data.candidate_columns:,}. Use normal-gamma, whose spike is exactly "
-            "zero."
+            f"formula has {data.candidate_columns:,}. Use normal-gamma, whose spike is zero."
         )
 
 

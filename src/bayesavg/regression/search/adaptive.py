@@ -130,8 +130,7 @@ def sample_adaptively(
     if not is_steady:
         text = (
             f"Adaptive sampling's estimate of the unvisited models rests on about {effective:.0f} "
-            "of "
-            'them, so its errors may be too small. search="tempered" suits correlated terms.'
+            'of them, so its errors may be too small. search="tempered" suits correlated terms.'
         )
         notices.insert(0, Notice(text, "disagreement", doubtful=True))
     unvisited, size = max(1 - known.mass / total.mass, 0.0), tallies.effective_size(total, error)

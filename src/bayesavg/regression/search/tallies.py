@@ -221,7 +221,7 @@ def summarise(
         draws.take(first[order]),
     )
     # As if the draws were independent, and as many as the least effective sample size.
-    count = min(errors.effective_size, np.count_nonzero(draws.mass))
+    count = min(errors.effective_size, float(np.count_nonzero(draws.mass)))
     probability = np.exp(np.minimum(distinct.log_weight - log_mass, 0))
     sample = Sample(distinct.models, probability, weight, weight / count, ranked=len(order))
     mean, variance = total.moments(centre, widths)
