@@ -111,9 +111,12 @@ def sparse_moments(
     is_usual = add_up(columns, weight[:, None], length) > 0.5
     usual = np.flatnonzero(is_usual)
     centred = np.einsum("mk,mku->mu", means, columns[:, :, None] == usual) - mean[usual]
-    values = np.hstack([np.where(is_usual[columns], 0.0, means), centred])
-    places = np.hstack([columns, np.broadcast_to(usual, centred.shape)])
-    products = values[:, :, None] * (weight[:, None] * values)[:, None, :]
-    uncentred = np.where(is_usual, 0.0, mean)
-    between = add_up_pairs(places, products, length) - np.outer(uncentred, uncentred)
-    return mean, between + add_up_pairs(columns, weight[:, None, None] * covariances, length)
+    rare, rare_mean = np.where(is_usual[columns], 0.0, means), np.where(is_usual, 0.0, mean)
+    products = weight[:, None, None] * (covariances + rare[:, :, None] * rare[:, None, :])
+    covariance = add_up_pairs(columns, products, length) - np.outer(rare_mean, rare_mean)
+    for column, deviation in zip(usual, (weight[:, None] * centred).T, strict=True):
+        with_rare = add_up(columns, deviation[:, None] * rare, length)
+        covariance[column] += with_rare
+        covariance[:, column] += with_rare
+        covariance[column, usual] += deviation @ centred
+    return mean, covariance

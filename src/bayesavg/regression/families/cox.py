@@ -62,10 +62,11 @@ class Cox(NamedTuple):
     """Each row's last time at risk."""
     before: Ints
     """The last time before a late row enters. Others get a spare time, whose hazard is zero."""
-    order: Ints
-    ends: Ints
-    """The rows whose last time at risk is t are order[ends[t] : ends[t + 1]]."""
-    late: Ints
+    changes: Ints
+    """Rows and times at which they join the risk set or leave it, going back in time."""
+    signs: Floats
+    strata_starts: Ints
+    """Where each stratum's changes start, and the end of the last."""
     tied: Ints
     """The rows that fail at a time of several steps."""
     by_time: Floats
@@ -82,7 +83,10 @@ def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
     )
     is_last = np.append(np.diff(sets.strata) != 0, True)
     is_late = is_exposed & (sets.first > 0) & ~is_last[sets.first - 1]
-    order = np.flatnonzero(is_exposed)[np.argsort(sets.stop[is_exposed], kind="stable")]
+    moving = np.append(np.flatnonzero(is_exposed), np.flatnonzero(is_late))
+    when = np.append(sets.stop[is_exposed], sets.first[is_late]) - 1
+    signs = np.repeat([1.0, -1.0], [is_exposed.sum(), is_late.sum()])
+    order = np.lexsort((signs, -when))
     by_time = lanes.zeros(BOTH_FAILING + 1, times + 1)
     by_time[SHARE, :times], by_time[AT_RISK, times:] = sets.events / steps, 1.0
     return Cox(
@@ -91,9 +95,9 @@ def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
         is_last,
         np.where(is_exposed, sets.stop - 1, times),
         np.where(is_late, sets.first - 1, times),
-        order,
-        np.searchsorted(sets.stop[order], np.arange(1, times + 2)),
-        np.flatnonzero(is_late),
+        np.array([moving[order], when[order]]),
+        signs[order],
+        np.flatnonzero(np.diff(sets.strata[when[order]], prepend=-1, append=-1)),
         np.flatnonzero((data[Y, : len(is_late)] > 0) & (steps[sets.stop - 1] > 1)),
         by_time,
     )
@@ -102,19 +106,17 @@ def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
 @inlined
 def _sum_by_time(kind: Cox, risk: Floats, values: Floats, at_risk: Floats, failing: Floats) -> None:
     """Sums of risk * values at each time: over the rows at risk, and over tied failures."""
-    for time in range(len(kind.steps)):
-        at_risk[time] = failing[time] = 0.0
-    for i in kind.late:
-        at_risk[kind.before[i]] -= risk[i] * values[i]
+    for i in kind.tied:
+        failing[kind.last[i]] = 0.0
     for i in kind.tied:
         failing[kind.last[i]] += risk[i] * values[i]
-    running = 0.0
-    for time in range(len(kind.steps) - 1, -1, -1):
-        joining = at_risk[time]
-        for place in range(np.uint64(kind.ends[time]), np.uint64(kind.ends[time + 1])):
-            i = np.uint64(kind.order[place])  # Unsigned, to spare the check for negative indexes.
-            joining += risk[i] * values[i]
-        at_risk[time] = running = joining if kind.is_last[time] else running + joining
+    starts = kind.strata_starts
+    for stratum in range(len(starts) - 1):
+        running = 0.0
+        # Unsigned, to spare the check for negative indexes.
+        for place in range(np.uint64(starts[stratum]), np.uint64(starts[stratum + 1])):
+            i, time = np.uint64(kind.changes[0, place]), np.uint64(kind.changes[1, place])
+            at_risk[time] = running = running + kind.signs[place] * risk[i] * values[i]
 
 
 @generic.define(likelihoods.log_likelihood, Cox)
@@ -165,24 +167,17 @@ def _partial_likelihood(kind: Cox, rows: Floats, dispersion: Floats) -> float:
 def _subtract_means(
     kind: Cox, x: Floats, columns: Ints, rows: Floats, sums: Floats, information: Floats
 ) -> None:
-    chunks, by_time, table = (
-        sums.shape[1] // WIDTH,
-        lanes.pointer(kind.by_time),
-        lanes.pointer(sums),
-    )
+    chunks = sums.shape[1] // WIDTH
+    by_time, table = lanes.pointer(kind.by_time), lanes.pointer(sums)
     for a in range(len(columns)):
         _sum_by_time(kind, rows[SPARE], x[columns[a]], sums[2 * a], sums[2 * a + 1])
         for b in range(a + 1):
             total = lanes.full(0.0)
             for chunk in range(chunks):
-                weights, own, other = (
-                    by_time + chunk,
-                    table + (2 * a * chunks + chunk),
-                    table + (2 * b * chunks + chunk),
-                )
+                weights = by_time + chunk
+                own, other = table + (2 * a * chunks + chunk), table + (2 * b * chunks + chunk)
                 mixed = weights[MIXED * chunks]
-                total += (weights[BOTH_AT_RISK * chunks] * own[0] - mixed * own[chunks]) * other[0]
-                total += (weights[BOTH_FAILING * chunks] * own[chunks] - mixed * own[0]) * other[
-                    chunks
-                ]
+                by_risk = weights[BOTH_AT_RISK * chunks] * own[0] - mixed * own[chunks]
+                by_failing = weights[BOTH_FAILING * chunks] * own[chunks] - mixed * own[0]
+                total += by_risk * other[0] + by_failing * other[chunks]
             information[a, b] -= lanes.total(total)

@@ -88,6 +88,8 @@ class Generalised:
     unit: float
     """What turns a column of length 1 into one of variance 1."""
     risk_sets: RiskSets | None
+    guide: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    """A quadratic approximation to the likelihood, which gives each fit its start."""
     failures: list[int] = field(default_factory=list)
     """Counts of the fits that did not converge, from every search so far."""
 
@@ -106,23 +108,19 @@ class Generalised:
         count, flat = len(columns), np.arange(self.model.candidates, self.width)
         columns = np.column_stack([np.broadcast_to(flat, (count, len(flat))), columns])
         size, results = columns.shape[1], np.zeros(count, newton.RESULT)
-        triangles, effects = np.tile(np.eye(size), (count, 1, 1)), np.zeros((count, size))
-        kind, start = newton.private_copy(self.likelihood), self.model.null_estimate.copy()
-        bench, step = (
-            newton.new_bench(kind, self.model, size),
-            1 + int(0.02 / self.dimensions.fit_seconds(size)),
-        )
+        inverses, effects = np.tile(np.eye(size), (count, 1, 1)), np.zeros((count, size))
+        kind = newton.private_copy(self.likelihood)
+        misses = np.zeros(self.width) if len(self.guide) else self.model.null_estimate.copy()
+        bench = newton.new_bench(kind, self.model, size)
+        step = 1 + int(0.02 / self.dimensions.fit_seconds(size))
         for at in (slice(first, first + step) for first in range(0, count, step)):
-            newton.fit_many(
-                kind, self.model, bench, columns[at], results[at], triangles[at], effects[at], start
-            )
+            outputs = (results[at], inverses[at], effects[at])
+            newton.fit_many(kind, self.model, bench, columns[at], *outputs, self.guide, misses)
             report(len(results[at]))
         results[results["status"] == newton.ALIASED] = (newton.ALIASED, 0.0, 0.0, 1.0, 0.0)
         if failed := np.count_nonzero(results["status"] == newton.FAILED):
             self.failures.append(int(failed))
-        return NewtonFits(
-            columns, np.asarray(np.linalg.inv(triangles)), effects, results, len(flat)
-        )
+        return NewtonFits(columns, inverses, effects, results, len(flat))
 
     def linear(self, intercept: Floats, x: Floats, noise: Floats | float = 0.0) -> Linear:
         """The functions intercept * b0 + x . b. In a Cox model, b0 centres the mean row on zero."""

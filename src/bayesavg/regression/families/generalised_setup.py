@@ -21,6 +21,7 @@ from bayesavg.regression.families.reduction import is_too_wide, reduce_data
 from bayesavg.regression.families.responses import Response
 from bayesavg.regression.formula import Design, Rows
 
+_GUIDED_COLUMNS = 64
 _CELLS_PER_CHUNK = 2**20
 _BINOMIAL = {
     "logit": likelihoods.Logit,
@@ -125,13 +126,8 @@ def build_generalised(
     precision, log_precisions = _normal_prior(
         geometry, prior.scale if isinstance(prior, Normal) else Normal().scale
     )
-    approximation = (
-        newton.LAPLACE
-        if isinstance(prior, Normal)
-        else newton.CRITERION
-        if isinstance(prior, Criterion)
-        else newton.WALD
-    )
+    approximation = newton.CRITERION if isinstance(prior, Criterion) else newton.WALD
+    approximation = newton.LAPLACE if isinstance(prior, Normal) else approximation
     tolerance = 1e-12 * max(
         float(weights @ y if response.outcome == "count" else 0), float(weights.sum()), 100.0
     )
@@ -151,7 +147,19 @@ def build_generalised(
         geometry.own_log_pivots,
     )
     family = Generalised(response, data, geometry, likelihood, model, unit, sets)
-    return replace(family, model=_from_the_null(family))
+    family = replace(family, model=_from_the_null(family))
+    return replace(family, guide=_guide(family)) if len(x) <= _GUIDED_COLUMNS else family
+
+
+def _guide(family: Generalised) -> Floats:
+    """The curvature and slope of the likelihood at the fit of all columns, under a normal prior."""
+    everything = np.arange(family.model.candidates)[None]
+    penalised = family.model._replace(approximation=newton.LAPLACE)
+    full = replace(family, model=penalised, failures=[]).fit(everything)
+    if full.results["status"][0] != newton.CONVERGED:
+        return family.guide
+    root = np.linalg.inv(full.inverse[0])[:, np.argsort(full.columns[0])]
+    return np.vstack([root.T @ root, full.effects[0] @ root])
 
 
 def _likelihood(response: Response, table: Floats, y: Floats, weights: Floats) -> Any:

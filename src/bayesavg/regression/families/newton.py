@@ -30,7 +30,7 @@ RESULT = np.dtype(
 )
 """`base` is the log Bayes factor before the terms that depend on the prior's size or on g."""
 
-ESTIMATE, PREVIOUS, STEP, GRADIENT, EFFECT = range(5)
+ESTIMATE, PREVIOUS, STEP, GRADIENT, EFFECT, GUESS = range(6)
 """Rows of `Bench.vectors`."""
 
 _MOST_EVALUATIONS = 200
@@ -76,24 +76,51 @@ def fit_many(
     bench: Bench,
     columns: Ints,
     results: Any,
-    triangles: Floats,
+    inverses: Floats,
     effects: Floats,
-    start: Floats,
+    guide: Floats,
+    misses: Floats,
 ) -> None:
-    """`start` holds each column's latest estimate, from which the next model sets out."""
-    size = columns.shape[1]
+    """Each fit sets out from the guide's guess, plus what it last missed by in each column."""
+    size, vectors = columns.shape[1], bench.vectors
     for each in range(len(columns)):
+        own = columns[each]
         for a in range(size):
-            bench.columns[a] = columns[each, a]
-            bench.vectors[ESTIMATE, a] = start[columns[each, a]]
+            bench.columns[a], vectors[STEP, a] = own[a], 0.0
+        if len(guide):
+            _guess(guide, bench, size)
+        for a in range(size):
+            vectors[GUESS, a] = vectors[STEP, a]
+            vectors[ESTIMATE, a] = vectors[GUESS, a] + misses[own[a]]
         fit_one(kind, model, bench, size, results[each])
         for a in range(size if results[each].status != ALIASED else 0):
-            start[columns[each, a]], effects[each, a] = (
-                bench.vectors[ESTIMATE, a],
-                bench.vectors[EFFECT, a],
-            )
-            for b in range(a + 1):
-                triangles[each, b, a] = bench.information[a, b]
+            misses[own[a]] = vectors[ESTIMATE, a] - vectors[GUESS, a]
+            effects[each, a] = vectors[EFFECT, a]
+        if results[each].status != ALIASED:
+            _invert(bench.information, inverses[each])
+
+
+@inlined
+def _guess(guide: Floats, bench: Bench, size: int) -> None:
+    """Maximise a quadratic over the model's columns. `guide` is its curvature, then its slope."""
+    for a in range(size):
+        bench.vectors[GRADIENT, a] = guide[-1, bench.columns[a]]
+        for b in range(a + 1):
+            bench.information[a, b] = guide[bench.columns[a], bench.columns[b]]
+    _factorise(bench.information, size)
+    _solve(bench, size)
+
+
+@inlined
+def _invert(factor: Floats, inverse: Floats) -> None:
+    """The inverse of the transpose of a lower triangle."""
+    for a in range(len(inverse)):
+        inverse[a, a] = 1 / factor[a, a]
+        for b in range(a):
+            entry = 0.0
+            for i in range(b, a):
+                entry -= inverse[b, i] * factor[a, i]
+            inverse[b, a] = entry * inverse[a, a]
 
 
 @inlined
@@ -292,7 +319,7 @@ def new_bench(kind: Any, model: Model, size: int) -> Bench:
     times = kind.by_time.shape[1] if hasattr(kind, "by_time") else 0
     return Bench(
         np.zeros(size, dtype=np.int64),
-        np.zeros((EFFECT + 1, size)),
+        np.zeros((GUESS + 1, size)),
         np.zeros((2 * size, size)),
         lanes.zeros(4, model.x.shape[1]),
         lanes.zeros(_CHUNKS_IN_CACHE),
