@@ -20,6 +20,8 @@ from bayesavg.regression.families import newton
 HARD = reference.DATA / "hard-cases"
 EXPECTED = json.loads((HARD / "expected.json").read_text())
 BIC = {"prior": "bic", "model_prior": "uniform"}
+# The simulated counts are negative binomial, and serve the Poisson family too.
+pytestmark = pytest.mark.filterwarnings("ignore:In the best model, the counts vary")
 
 
 @pytest.mark.parametrize("case", reference.cases("generalised"))

@@ -19,7 +19,7 @@ def with_factors(seed):
     )
 
 
-def assert_agrees(fit, exact):
+def assert_agrees(fit, exact, rows):
     assert fit.search.converged
     assert fit.search.steps
     assert fit.inclusion_error.max() <= 0.004 or str(fit.prior) == "eb-global"
@@ -32,8 +32,10 @@ def assert_agrees(fit, exact):
     assert_allclose(
         table["sd"][often], truth["sd"][often], rtol=0.15 if fit.search.unvisited else 0.08
     )
-    predicted, truth = fit.predict()[:3], exact.predict()[:3]
-    assert np.all(abs(predicted - truth).div(truth["sd"], axis=0) < 0.08)
+    predicted, truth = fit.predict(rows), exact.predict(rows)
+    misses = abs(predicted - truth).div(truth["sd"], axis=0)
+    assert np.all(misses[["mean", "sd"]] < 0.08)
+    assert np.all(misses[["lower", "upper"]] <= 5 * predicted.attrs["interval_error"] + 1e-3)
     assert_allclose(fit.sizes(), exact.sizes(), atol=0.02)
     assert_allclose(fit.joint_inclusion(), exact.joint_inclusion(), atol=0.025)
     assert fit.log_bayes_factor == pytest.approx(exact.log_bayes_factor, abs=0.03)
@@ -68,7 +70,7 @@ def test_every_prior_and_constraint(formula, options, search):
         if "bernoulli" in options.get("model_prior", ""):
             options = options | {"model_prior": "bernoulli(0.3)"}
     fit = ba.fit(formula, data, search=search, precision=0.004, **options)
-    assert_agrees(fit, ba.fit(formula, data, search="exact", **options))
+    assert_agrees(fit, ba.fit(formula, data, search="exact", **options), data[:3])
 
 
 def plain(seed):

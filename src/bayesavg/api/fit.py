@@ -47,6 +47,16 @@ class Fit:
         return self._analysis.family.response.family
 
     @property
+    def link(self) -> str:
+        return self._analysis.family.response.link
+
+    @property
+    def event(self) -> object:
+        """The value of a two-valued response or status that counts as the event, or None."""
+        encoder = self._analysis.design.encoder
+        return encoder.event if encoder.classes else None
+
+    @property
     def sample_size(self) -> float:
         """The n that priors and criteria use: rows, trials or events."""
         return self._analysis.family.dimensions.rows

@@ -119,14 +119,18 @@ def _outcome(analysis: Analysis) -> dict[str, str]:
     if not isinstance(family := analysis.family, Generalised):
         return {}
     encoder, n = analysis.design.encoder, family.dimensions.rows
-    facts = (
-        {"Event": f"{encoder.event!r}, against {encoder.classes[0]!r}"} if encoder.classes else {}
-    )
+    facts = {}
+    if encoder.classes:
+        censored = " (censored)" if family.risk_sets else ""
+        facts["Event"] = f"{encoder.event!r}, against {encoder.classes[0]!r}{censored}"
     if family.risk_sets is not None:
         ties = "Efron's" if (family.likelihood.steps > 1).any() else "Breslow's, or there are none"
         facts |= {"Events": f"{family.risk_sets.events.sum():,.10g}; ties: {ties}"}
+    if name := family.response.dispersion:
+        value = family.fit(analysis.best_columns).dispersion[0]
+        facts[name.capitalize()] = f"{significant(value)} in the best model"
     how = {
-        CRITERION: "the information criterion",
+        CRITERION: f"the {analysis.prior} criterion",
         WALD: "Li and Clyde's integrated Laplace approximation",
         LAPLACE: "Laplace's approximation",
     }[family.model.approximation]

@@ -163,6 +163,9 @@ def as_json(fit: Fit, requests: Requests, settings: dict[str, Any]) -> str:
     document = {
         "version": __version__,
         "formula": fit.formula,
+        "family": fit.family,
+        "link": fit.link,
+        "event": None if fit.event is None else str(fit.event),
         "rows": fit.n_rows,
         "sample_size": fit.sample_size,
         "n_models": fit.n_models,

@@ -3,6 +3,7 @@
 import functools
 from dataclasses import dataclass, replace
 
+from bayesavg.core.arrays import Ints
 from bayesavg.core.errors import InputError
 from bayesavg.priors.coefficients import CoefficientPrior, Criterion, FixedG
 from bayesavg.priors.models import ModelPrior
@@ -59,6 +60,11 @@ class Analysis:
     def sample(self) -> Sample:
         """Enough models to stand for all of them."""
         return dispatch.full_sample(self.problem, self.posterior)
+
+    @property
+    def best_columns(self) -> Ints:
+        """Those of the most probable model, as a table of one row."""
+        return next(self.space.by_column_count(self.posterior.sample.models[:1]))[1]
 
     def best(self, count: int) -> Sample:
         """A sample in which the `count` best models are ranked, as far as the search can tell."""

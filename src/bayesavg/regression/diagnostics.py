@@ -25,6 +25,7 @@ def diagnose(analysis: Analysis, heredity: str | None) -> Iterator[Notice]:
         yield from _exact_fit(analysis, analysis.family)
     else:
         yield from convergence_notices(analysis, analysis.family)
+        yield from _overdispersion(analysis, analysis.family)
     yield from _baselines(analysis, heredity)
     if not analysis.has_finite_variance:
         yield Notice(
@@ -87,7 +88,7 @@ def _exact_fit(analysis: Analysis, family: Gaussian) -> Iterator[Notice]:
     threshold = max(_EXACT_FIT, 64 * family.rounding)
     if family.least_unexplained > threshold:
         return
-    _, columns = next(analysis.space.by_column_count(analysis.posterior.sample.models[:1]))
+    columns = analysis.best_columns
     is_saturated = columns.shape[1] == data.rows - data.flat_columns
     if is_saturated or family.fit(columns).unexplained[0] > threshold:
         return
@@ -104,6 +105,19 @@ def _exact_fit(analysis: Analysis, family: Gaussian) -> Iterator[Notice]:
             "exact-fit",
             doubtful=True,
         )
+
+
+def _overdispersion(analysis: Analysis, family: Generalised) -> Iterator[Notice]:
+    if family.response.family == "poisson":
+        ratio, df = family.overdispersion(analysis.best_columns[0])
+        if ratio > max(1.5, 1 + 5 * (2 / df) ** 0.5):
+            yield Notice(
+                f"In the best model, the counts vary {ratio:.3g} times as much as Poisson counts "
+                "would, so the evidence for every term is overstated. Use "
+                'family="negative-binomial", and check that any offset is on the log scale.',
+                "overdispersion",
+                doubtful=True,
+            )
 
 
 def _narrow_slab(analysis: Analysis) -> Iterator[Notice]:

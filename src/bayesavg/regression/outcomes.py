@@ -82,44 +82,58 @@ def survival(
     """
     family = analysis.family
     assert isinstance(family, Generalised)
-    sets, rows, random = family.risk_sets, analysis.design.rows, analysis.problem.random(0, 3)
-    assert sets is not None
+    rows, random = analysis.design.rows, analysis.problem.random(0, 3)
     assert rows.y is not None
     b, _ = analysis.mixture.draw(SURVIVAL_DRAWS, family.width, random)
-    n, steps = len(sets.first), len(sets.times)
-    weight = family.likelihood.data[likelihoods.WEIGHT, :n]
+    trained = np.zeros(len(rows.y), dtype=np.int64) if rows.strata is None else rows.strata
     wanted = np.unique(strata)
-    firsts = np.searchsorted(sets.strata, wanted)
-    stops = [
-        first + np.searchsorted(sets.times[sets.strata == s], times, "right")
-        for first, s in zip(firsts, wanted, strict=True)
-    ]
-    baseline, shifts = np.zeros((len(wanted), len(times), len(b))), np.zeros(len(b))
-    for draw, coefficients in enumerate(b):
-        used = np.flatnonzero(coefficients)
-        eta = coefficients[used] @ family.model.x[used, :n] + (
-            0 if rows.offset is None else rows.offset
-        )
-        shifts[draw] = eta.max()
-        risk = weight * np.exp(eta - shifts[draw])
-        changes = np.bincount(sets.stop, risk, steps + 1) - np.bincount(sets.first, risk, steps + 1)
-        at_risk = np.maximum(np.cumsum(changes[::-1])[::-1][1:], 1e-16 * risk.sum())
-        hazard = np.append(0, np.cumsum(random.gamma(sets.events) / at_risk))
-        baseline[:, :, draw] = hazard[np.array(stops)] - hazard[firsts, None]
-
-    trained = np.zeros(n, dtype=np.int64) if rows.strata is None else rows.strata
+    baseline = [_log_baseline(family, rows.offset, b, s, times, random) for s in wanted]
     ends = np.array([rows.y[trained == s].max() for s in wanted])
     names = ["mean", "sd", *(["lower", "upper"] if request.level is not None else [])]
     table = {name: np.zeros((len(strata), len(times))) for name in names}
     for row, stratum in enumerate(np.searchsorted(wanted, strata)):
         eta = functions.centre[row] + functions.scale[row] * (b @ functions.slopes[row])
-        curves = np.exp(-baseline[stratum] * np.exp(np.minimum(eta - shifts, 300)))
+        curves = np.exp(-np.exp(np.minimum(baseline[stratum] + eta, 300)))
         table["mean"][row], table["sd"][row] = curves.mean(axis=1), curves.std(axis=1)
         if request.level is not None:
             table["lower"][row], table["upper"][row] = np.quantile(curves, request.tails, axis=1)
         for values in table.values():
             values[row, times > ends[stratum]] = math.nan
     return table
+
+
+def _log_baseline(
+    family: Generalised,
+    offset: Floats | None,
+    b: Floats,
+    stratum: int,
+    times: Floats,
+    random: np.random.Generator,
+) -> Floats:
+    """A stratum's log cumulative hazard where the linear predictor is zero, by (time, draw)."""
+    sets, logs = family.risk_sets, np.full((len(times), len(b)), -math.inf)
+    assert sets is not None
+    if not len(steps := np.flatnonzero(sets.strata == stratum)):
+        return logs
+    # Sums run back in time and within the stratum, so that small risks never follow large ones.
+    rows = np.flatnonzero((sets.stop > steps[0]) & (sets.first <= steps[-1]))
+    rows = rows[np.argsort(-sets.stop[rows], kind="stable")]
+    by_entry = np.argsort(-sets.first[rows], kind="stable")
+    joined = np.searchsorted(-sets.stop[rows], -steps)
+    left = np.searchsorted(-sets.first[rows[by_entry]], -steps)
+    passed, used = np.searchsorted(sets.times[steps], times, "right"), b.any(axis=0)
+    x = family.model.x[np.ix_(used, rows)]
+    fixed = np.log(family.likelihood.data[likelihoods.WEIGHT, rows])
+    fixed += 0 if offset is None else offset[rows]
+    chunk = 1 + _CELLS_PER_CHUNK // len(rows)
+    for at in (slice(first, first + chunk) for first in range(0, len(b), chunk)):
+        eta = b[at, used] @ x + fixed
+        risk = np.exp(eta - (shift := eta.max(axis=1))[:, None])
+        gone = np.where(left > 0, risk[:, by_entry[: left[0] + 1]].cumsum(axis=1)[:, left - 1], 0)
+        at_risk = np.maximum(risk.cumsum(axis=1)[:, joined - 1] - gone, 1e-16 * gone + 1e-290)
+        hazard = (random.gamma(sets.events[steps], size=at_risk.shape) / at_risk).cumsum(axis=1)
+        logs[passed > 0, at] = np.log(hazard[:, passed[passed > 0] - 1]).T - shift
+    return logs
 
 
 def _means(analysis: Analysis, functions: Linear) -> Iterator[tuple[slice, Floats, Floats]]:

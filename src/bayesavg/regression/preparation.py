@@ -27,6 +27,7 @@ from bayesavg.regression.families.generalised_setup import (
     Counting,
     build_generalised,
     dimensions_of,
+    rarer_outcomes,
 )
 from bayesavg.regression.families.penalties import penalise
 from bayesavg.regression.families.reduction import reduce_data
@@ -41,6 +42,8 @@ from bayesavg.regression.structure import Blocks, Constraints, arrange_blocks, b
 _AMPLE_DF = 20
 """Beta-binomial(1, 1) finds signal in noise when the full model's residual degrees of freedom are
 fewer than this, and fewer than its columns."""
+_EVENTS_PER_COLUMN = 3
+"""It does so too with fewer events than this, as noise then comes close to separating them."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,12 @@ def prepare(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis,
     prior = choices.prior or {"gaussian": ZellnerSiow, "cox": BIC}.get(response.family, Robust)()
     if not is_linear:
         data = dimensions_of(design.rows, response, choices.counting, data)
-    model_prior = choices.model_prior or _default_model_prior(design, blocks, data, notices)
-    space = build_space(
-        design, blocks, model_prior, choices.constraints, largest_model(prior, data)
+    model_prior = choices.model_prior or _default_model_prior(
+        design, choices, blocks, data, notices
     )
+    if (most_columns := largest_model(prior, data)) < 0:
+        raise InputError(f"With n = {data.rows:g}, {prior} can score no model. Use another prior.")
+    space = build_space(design, blocks, model_prior, choices.constraints, most_columns)
     _check_prior(prior, model_prior, data)
     if choices.settings.method == "exact":
         refuse_if_too_large(space, data, runner.workers, choices.settings.max_hours)
@@ -129,18 +134,22 @@ def _column_order(design: Design, blocks: Blocks) -> tuple[Ints, Ints]:
 
 
 def _default_model_prior(
-    design: Design, blocks: Blocks, data: Dimensions, notices: list[Notice]
+    design: Design, choices: Choices, blocks: Blocks, data: Dimensions, notices: list[Notice]
 ) -> ModelPrior:
     if design.listed is not None:
         return Uniform()
     terms = len(blocks.free)
     residual_df = data.rows - data.flat_columns - data.candidate_columns
-    if terms < 2 or residual_df >= min(data.candidate_columns, _AMPLE_DF):
+    is_scarce, what = residual_df < min(data.candidate_columns, _AMPLE_DF), f"n = {data.rows:,.0f}"
+    if (rare := rarer_outcomes(design.rows, choices.response, choices.counting)) is not None:
+        is_scarce |= rare < _EVENTS_PER_COLUMN * (data.flat_columns + data.candidate_columns)
+        what += f", with {rare:,.0f} of the rarer outcome" * (rare != data.rows)
+    if terms < 2 or not is_scarce:
         return BetaBinomial(1, 1)
     prior = BetaBinomial(1, terms)
     notices.append(
         Notice(
-            f"With {data.candidate_columns:,} candidate columns for n = {data.rows:,.0f}, the "
+            f"With {data.candidate_columns:,} candidate columns for {what}, the "
             f"default model prior is {prior}, which favours small models. The usual "
             "beta-binomial(1,1) would favour models that fit noise.",
             "model-prior",

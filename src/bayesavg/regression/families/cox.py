@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesavg.core import lane_math, lanes
 from bayesavg.core.arrays import Bools, Floats, Ints
+from bayesavg.core.errors import InputError
 from bayesavg.core.jit import inlined
 from bayesavg.core.lanes import WIDTH
 from bayesavg.core.weights import add_up
@@ -20,6 +21,8 @@ from bayesavg.regression.families.likelihoods import (
     Y,
     generic,
 )
+
+_MOST_STEPS = 10**6
 
 
 class RiskSets(NamedTuple):
@@ -78,9 +81,12 @@ AT_RISK, FAILING, HAZARD, OWN, SHARE, BOTH_AT_RISK, MIXED, BOTH_FAILING = range(
 
 def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
     times, is_exposed = len(sets.events), sets.stop > sets.first
-    steps = (
-        np.maximum(np.rint(sets.events), 1).astype(np.int64) if efron else np.ones(times, np.int64)
-    )
+    if efron and sets.events.sum() > max(_MOST_STEPS, len(is_exposed)):
+        raise InputError(
+            f"Efron's method takes a step for each event, and the weights make more than "
+            f'{_MOST_STEPS:,} of them. Use ties="breslow", or weights_kind="relative".'
+        )
+    steps = np.rint(sets.events.clip(1, None if efron else 1)).astype(np.int64)
     is_last = np.append(np.diff(sets.strata) != 0, True)
     is_late = is_exposed & (sets.first > 0) & ~is_last[sets.first - 1]
     moving = np.append(np.flatnonzero(is_exposed), np.flatnonzero(is_late))

@@ -14,6 +14,7 @@ from bayesavg.regression.families import newton
 from bayesavg.regression.families.cox import RiskSets
 from bayesavg.regression.families.gaussian import Gaussian
 from bayesavg.regression.families.least_squares import Linear, Moments
+from bayesavg.regression.families.likelihoods import OFFSET, WEIGHT, Y
 from bayesavg.regression.families.responses import Response
 
 
@@ -121,6 +122,14 @@ class Generalised:
         if failed := np.count_nonzero(results["status"] == newton.FAILED):
             self.failures.append(int(failed))
         return NewtonFits(columns, inverses, effects, results, len(flat))
+
+    def overdispersion(self, columns: Ints) -> tuple[float, float]:
+        """Pearson's statistic of one Poisson model over its degrees of freedom, and those."""
+        fit, n = self.fit(columns[None]), self.dimensions.newton_rows
+        data, estimate = self.likelihood.data[:, :n], fit.inverse[0] @ fit.effects[0]
+        mean = np.exp(estimate @ self.model.x[fit.columns[0], :n] + data[OFFSET]).clip(1e-100)
+        df = max(float(data[WEIGHT].sum()) - len(estimate), 1.0)
+        return float(data[WEIGHT] @ ((data[Y] - mean) ** 2 / mean)) / df, df
 
     def linear(self, intercept: Floats, x: Floats, noise: Floats | float = 0.0) -> Linear:
         """The functions intercept * b0 + x . b. In a Cox model, b0 centres the mean row on zero."""

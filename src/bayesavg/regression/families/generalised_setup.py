@@ -66,6 +66,18 @@ def dimensions_of(
     )
 
 
+def rarer_outcomes(rows: Rows, response: Response, counting: Counting) -> float | None:
+    """The events of a Cox model, or the size of a binomial outcome's smaller class."""
+    if response.family not in ("binomial", "cox"):
+        return None
+    assert rows.y is not None
+    weights = row_weights(rows, counting.weights_kind)
+    if rows.status is not None:
+        return float(weights @ rows.status)
+    events = float(weights @ (rows.y if rows.trials is None else rows.y / rows.trials))
+    return min(events, float(weights.sum()) - events)
+
+
 def build_generalised(
     design: Design,
     columns: tuple[Ints, Ints],

@@ -127,38 +127,46 @@ def _invert(factor: Floats, inverse: Floats) -> None:
 def fit_one(kind: Any, model: Model, bench: Bench, size: int, result: Any) -> None:
     """Fit the model in `bench`, from the ESTIMATE there.
 
-    If the likelihood has no maximum, the evidence comes from its supremum, with the likelihood
-    ratio in place of the Wald statistic. The estimates then come from a fit under the normal prior.
+    If the likelihood has no maximum, the evidence comes from its supremum, and the estimates from
+    a second fit under the normal prior. Part of that fit's Wald statistic is lost at the supremum,
+    and the same part of the likelihood ratio replaces it.
     """
-    flat, vectors, factor = len(model.x) - model.candidates, bench.vectors, bench.information
+    flat, factor = len(model.x) - model.candidates, bench.information
     result.status, penalised = CONVERGED, model.approximation == LAPLACE
     while True:
         status, value = _maximise(kind, model, bench, size, penalised)
+        wald = _wald(bench, flat, size)
         if result.status == CONVERGED:
-            result.base = value - model.null_likelihood
+            result.base, result.wald = value - model.null_likelihood, wald
         result.status = max(result.status, status)
         if penalised or not CONVERGED < status < ALIASED:
             break
         penalised = True
         _restart(model, bench, size)
-    result.dispersion, result.wald = bench.dispersion[0], 0.0
-    for a in range(size):
-        vectors[EFFECT, a] = 0.0
-        for b in range(a, size):
-            vectors[EFFECT, a] += factor[b, a] * vectors[ESTIMATE, b]
-        result.wald += vectors[EFFECT, a] ** 2 if a >= flat else 0.0
-    if model.approximation == LAPLACE or (
-        model.approximation == WALD and result.status == CONVERGED
-    ):
-        result.base -= model.null_base
+    result.dispersion, kept = bench.dispersion[0], 1.0
+    if result.status != CONVERGED and model.approximation != LAPLACE:
+        kept = result.wald / wald if result.wald < wald else 1.0
+        result.wald = kept * wald + (1 - kept) * max(2 * result.base, 0.0)
+    if model.approximation != CRITERION:
+        result.base -= kept * model.null_base
         for a in range(size if model.approximation == LAPLACE else flat):
-            result.base -= math.log(factor[a, a])
+            result.base -= kept * math.log(factor[a, a])
             result.base += model.log_precisions[bench.columns[a]] / 2 if a >= flat else 0.0
-    elif result.status != CONVERGED:
-        result.wald = max(2 * result.base, 0.0)
     result.log_determinant = (
         _log_determinant(model, bench, flat, size) if len(model.geometry) else 0.0
     )
+
+
+@inlined
+def _wald(bench: Bench, flat: int, size: int) -> float:
+    """Find each column's EFFECT. Returns the candidates' sum of squares."""
+    vectors, total = bench.vectors, 0.0
+    for a in range(size):
+        vectors[EFFECT, a] = 0.0
+        for b in range(a, size):
+            vectors[EFFECT, a] += bench.information[b, a] * vectors[ESTIMATE, b]
+        total += vectors[EFFECT, a] ** 2 if a >= flat else 0.0
+    return total
 
 
 @inlined

@@ -1,0 +1,100 @@
+"""Few events, near separation and extreme rows."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import bayesavg as ba
+
+
+def noise(seed, rows, columns):
+    random = np.random.default_rng(seed)
+    return pd.DataFrame(random.standard_normal((rows, columns))).add_prefix("x"), random
+
+
+def quietly(*arguments, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ba.ReliabilityWarning)
+        return ba.fit(*arguments, **options)
+
+
+@pytest.mark.parametrize(("rows", "events"), [(40, 20), (60, 10), (78, 39)])
+def test_the_default_finds_nothing_in_noise(rows, events):
+    found = 0
+    for seed in range(12):
+        data = noise(seed, rows, 12)[0].assign(y=1 * (np.arange(rows) < events))
+        found += quietly("y ~ .", data, family="binomial").inclusion.max() > 0.75
+    assert found <= 1
+
+
+@pytest.mark.parametrize("prior", ["g(10)", "g(100)", "robust"])
+def test_a_tiny_separated_level_barely_moves_the_evidence(prior):
+    data, random = noise(0, 2000, 1)
+    data["g"] = ["a"] * 1000 + ["b"] * 997 + ["c"] * 3
+    data["y"] = 1 * (random.random(2000) < expit(3 * data["x0"] + 0.8 * (data["g"] == "b")))
+    data.loc[data["g"] == "c", "y"] = 0
+    nudged = pd.concat([data.assign(w=1.0), data.tail(1).assign(y=1, w=1e-4)])
+    options = {"family": "binomial", "prior": prior}
+    separated = quietly("y ~ x0 + g", data, **options)
+    regular = quietly("y ~ x0 + g", nudged, weights="w", weights_kind="frequency", **options)
+    assert separated.inclusion["g"] > 0.99
+    assert separated.log_bayes_factor == pytest.approx(regular.log_bayes_factor, abs=0.5)
+
+
+def test_near_separation_is_reported():
+    data, random = noise(1, 100, 2)
+    data["y"] = 1 * (random.random(100) < expit(8 * data["x0"]))
+    with pytest.warns(ba.ReliabilityWarning, match="Near separation"):
+        ba.fit("y ~ .", data, family="binomial")
+
+
+def test_a_monotone_likelihood_in_a_continuous_term_is_kept_and_named():
+    data, random = noise(0, 200, 1)
+    data = data.assign(t=random.exponential(size=200), s=1, z=lambda d: -d["t"].rank())
+    with pytest.warns(ba.ReliabilityWarning, match="monotone likelihood in 'z'"):
+        assert ba.fit("Surv(t, s) ~ x0 + z", data, family="cox").inclusion["z"] > 0.9999
+
+
+def test_survival_ignores_an_early_outlier_and_a_stratums_origin():
+    data, random = noise(0, 300, 1)
+    data = data.assign(t=random.exponential(np.exp(-data["x0"])), s=1, site=np.arange(300) % 2)
+    new, formula = pd.DataFrame({"x0": 0.0, "site": [0, 1]}), "Surv(t, s) ~ x0 + strata(site)"
+
+    def curves(data, new):
+        return ba.fit(formula, data, family="cox").survival(new, times=[1])["mean"]
+
+    def shifted(frame):
+        return frame.assign(x0=frame["x0"] + 60 * frame["site"])
+
+    clean = curves(data, new)
+    assert_allclose(clean, np.exp(-1), atol=0.08)
+    assert_allclose(curves(shifted(data), shifted(new)), clean, atol=0.003)
+    data.loc[data["t"].idxmin(), "x0"] = 99
+    assert_allclose(curves(data, new), clean, atol=0.01)
+
+
+def test_overdispersion_is_reported_and_measured():
+    data, random = noise(0, 2000, 2)
+    data["y"] = random.negative_binomial(0.5, 0.1, 2000)
+    with pytest.warns(ba.ReliabilityWarning, match="negative-binomial"):
+        ba.fit("y ~ .", data, family="poisson")
+    line = str(ba.fit("y ~ .", data, family="negative-binomial")).split(" in the best model")[0]
+    assert float(line.split()[-1]) == pytest.approx(0.5, abs=0.05)
+
+
+def test_hopeless_requests_are_refused():
+    data = noise(0, 20, 2)[0].assign(t=np.arange(1.0, 21), s=1 * (np.arange(20) == 3), w=10**7)
+    with pytest.raises(ba.InputError, match="can score no model"):
+        ba.fit("Surv(t, s) ~ x0 + x1", data, family="cox", prior="aicc")
+    with pytest.raises(ba.InputError, match="breslow"):
+        ba.fit("Surv(t, s) ~ x0 + x1", data, family="cox", weights="w")
+
+
+def test_the_event_and_link_are_named():
+    data = noise(0, 60, 1)[0].assign(y=["no", "yes"] * 30)
+    fit = ba.fit("y ~ x0", data, family="binomial", link="probit")
+    assert (fit.event, fit.link) == ("yes", "probit")
