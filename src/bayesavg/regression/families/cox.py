@@ -75,8 +75,10 @@ class Cox(NamedTuple):
     by_time: Floats
 
 
-AT_RISK, FAILING, HAZARD, OWN, SHARE, BOTH_AT_RISK, MIXED, BOTH_FAILING = range(8)
-"""Rows of `by_time`. The last three weigh the products of a column's two sums with another's."""
+AT_RISK, FAILING, BY_RISK, BY_FAILING = range(4)
+HAZARD, OWN, SHARE, BOTH_AT_RISK, MIXED, BOTH_FAILING = range(4, 10)
+"""Rows of `by_time`. The last three weigh the products of a column's two sums with another's.
+BY_RISK and BY_FAILING hold one column's sums, so weighted."""
 
 
 def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
@@ -110,19 +112,25 @@ def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
 
 
 @inlined
-def _sum_by_time(kind: Cox, risk: Floats, values: Floats, at_risk: Floats, failing: Floats) -> None:
-    """Sums of risk * values at each time: over the rows at risk, and over tied failures."""
+def _sum_by_time(kind: Cox, risk: Floats, one: Floats, other: Floats, sums: Floats) -> None:
+    """At each time, risk * `one` summed over the rows at risk, and over tied failures.
+
+    Rows 2 and 3 of `sums` get the same for `other`: a second column costs little in the same pass.
+    """
     for i in kind.tied:
-        failing[kind.last[i]] = 0.0
+        sums[1, kind.last[i]] = sums[3, kind.last[i]] = 0.0
     for i in kind.tied:
-        failing[kind.last[i]] += risk[i] * values[i]
+        sums[1, kind.last[i]] += risk[i] * one[i]
+        sums[3, kind.last[i]] += risk[i] * other[i]
     starts = kind.strata_starts
     for stratum in range(len(starts) - 1):
-        running = 0.0
+        first = second = 0.0
         # Unsigned, to spare the check for negative indexes.
         for place in range(np.uint64(starts[stratum]), np.uint64(starts[stratum + 1])):
             i, time = np.uint64(kind.changes[0, place]), np.uint64(kind.changes[1, place])
-            at_risk[time] = running = running + kind.signs[place] * risk[i] * values[i]
+            change = kind.signs[place] * risk[i]
+            first, second = first + change * one[i], second + change * other[i]
+            sums[0, time], sums[2, time] = first, second
 
 
 @generic.define(likelihoods.log_likelihood, Cox)
@@ -136,7 +144,7 @@ def _partial_likelihood(kind: Cox, rows: Floats, dispersion: Floats) -> float:
         eta = table[ETA * chunks + chunk] - shift
         table[SPARE * chunks + chunk] = lane_math.exp(eta)
         gained += data[WEIGHT * chunks + chunk] * data[Y * chunks + chunk] * eta
-    _sum_by_time(kind, rows[SPARE], kind.data[WEIGHT], by_time[AT_RISK], by_time[FAILING])
+    _sum_by_time(kind, rows[SPARE], kind.data[WEIGHT], kind.data[WEIGHT], by_time)
 
     sums, spans = lanes.pointer(by_time), by_time.shape[1] // WIDTH
     for span in range(spans):  # The first step at each time, which is usually the only one.
@@ -175,15 +183,19 @@ def _subtract_means(
 ) -> None:
     chunks = sums.shape[1] // WIDTH
     by_time, table = lanes.pointer(kind.by_time), lanes.pointer(sums)
+    for a in range(0, len(columns), 2):
+        partner = columns[min(a + 1, len(columns) - 1)]
+        _sum_by_time(kind, rows[SPARE], x[columns[a]], x[partner], sums[2 * a :])
     for a in range(len(columns)):
-        _sum_by_time(kind, rows[SPARE], x[columns[a]], sums[2 * a], sums[2 * a + 1])
+        for chunk in range(chunks):
+            row, own = by_time + chunk, table + (2 * a * chunks + chunk)
+            mixed = row[MIXED * chunks]
+            row[BY_RISK * chunks] = row[BOTH_AT_RISK * chunks] * own[0] - mixed * own[chunks]
+            row[BY_FAILING * chunks] = row[BOTH_FAILING * chunks] * own[chunks] - mixed * own[0]
         for b in range(a + 1):
-            total = lanes.full(0.0)
+            by_risk = by_failing = lanes.full(0.0)
             for chunk in range(chunks):
-                weights = by_time + chunk
-                own, other = table + (2 * a * chunks + chunk), table + (2 * b * chunks + chunk)
-                mixed = weights[MIXED * chunks]
-                by_risk = weights[BOTH_AT_RISK * chunks] * own[0] - mixed * own[chunks]
-                by_failing = weights[BOTH_FAILING * chunks] * own[chunks] - mixed * own[0]
-                total += by_risk * other[0] + by_failing * other[chunks]
-            information[a, b] -= lanes.total(total)
+                row, other = by_time + chunk, table + (2 * b * chunks + chunk)
+                by_risk += row[BY_RISK * chunks] * other[0]
+                by_failing += row[BY_FAILING * chunks] * other[chunks]
+            information[a, b] -= lanes.total(by_risk + by_failing)

@@ -34,7 +34,8 @@ ESTIMATE, PREVIOUS, STEP, GRADIENT, EFFECT, GUESS = range(6)
 """Rows of `Bench.vectors`."""
 
 _MOST_EVALUATIONS = 200
-_CHUNKS_IN_CACHE = 16
+_CHUNKS_IN_CACHE, _CHUNKS_UNSPLIT = 16, 48
+"""Rows are summed in blocks that stay in the cache. Few rows are not worth splitting."""
 
 
 class Model(NamedTuple):
@@ -221,17 +222,15 @@ def _evaluate(
         for a in range(size):
             eta += vectors[ESTIMATE, a] * x[columns[a] * chunks + chunk]
         rows[ETA * chunks + chunk] = eta
-    value, scaled, scale = (
-        log_likelihood(kind, bench.rows, bench.dispersion),
-        lanes.pointer(bench.scaled),
-        0.0,
-    )
+    value = log_likelihood(kind, bench.rows, bench.dispersion)
+    scaled, scale = lanes.pointer(bench.scaled), 0.0
     for a in range(size):
         vectors[GRADIENT, a] = 0.0
         for b in range(a + 1):
             information[a, b] = 0.0
-    for first in range(0, chunks, _CHUNKS_IN_CACHE):
-        count, total = min(_CHUNKS_IN_CACHE, chunks - first), lanes.full(0.0)
+    block = chunks if chunks <= _CHUNKS_UNSPLIT else _CHUNKS_IN_CACHE
+    for first in range(0, chunks, block):
+        count, total = min(block, chunks - first), lanes.full(0.0)
         slopes, curvatures = rows + (SLOPE * chunks + first), rows + (CURVATURE * chunks + first)
         for chunk in range(count):
             total += curvatures[chunk]
@@ -330,8 +329,8 @@ def new_bench(kind: Any, model: Model, size: int) -> Bench:
         np.zeros((GUESS + 1, size)),
         np.zeros((2 * size, size)),
         lanes.zeros(4, model.x.shape[1]),
-        lanes.zeros(_CHUNKS_IN_CACHE),
-        lanes.zeros(2 * size, times),
+        lanes.zeros(_CHUNKS_UNSPLIT),
+        lanes.zeros(2 * size + 2, times),
         np.array([model.null_dispersion]),
     )
 
