@@ -16,7 +16,7 @@ cat(elapsed, length(fit$postprobs), fit$probne0[2])
 
 
 def analyse(formula, data, prior="unit-information"):
-    fit = ba.fit(formula, data, prior=prior, model_prior="uniform", progress=False)
+    fit = ba.fit(formula, data, prior=prior, model_prior="uniform", search="exact", progress=False)
     fit.coefficients()
     return fit
 
