@@ -1,5 +1,6 @@
 """Few events, near separation and extreme rows."""
 
+import math
 import warnings
 
 import numpy as np
@@ -52,11 +53,26 @@ def test_near_separation_is_reported():
         ba.fit("y ~ .", data, family="binomial")
 
 
-def test_a_monotone_likelihood_in_a_continuous_term_is_kept_and_named():
-    data, random = noise(0, 200, 1)
-    data = data.assign(t=random.exponential(size=200), s=1, z=lambda d: -d["t"].rank())
-    with pytest.warns(ba.ReliabilityWarning, match="monotone likelihood in 'z'"):
-        assert ba.fit("Surv(t, s) ~ x0 + z", data, family="cox").inclusion["z"] > 0.9999
+@pytest.mark.parametrize("rows", [20, 200, 2000])
+@pytest.mark.parametrize("even", [True, False])
+def test_a_term_that_orders_all_times_reaches_the_supremum(rows, even):
+    t = np.arange(1.0, rows + 1) if even else np.random.default_rng(0).exponential(size=rows)
+    data = pd.DataFrame({"t": t, "s": 1, "z": -t})
+    with pytest.warns(ba.ReliabilityWarning, match="'z' are infinite"):
+        fit = ba.fit("Surv(t, s) ~ z", data, family="cox")
+    supremum = math.lgamma(rows + 1) - math.log(rows) / 2
+    assert fit.log_bayes_factor == pytest.approx(supremum - math.log(2), abs=1e-5)
+
+
+@pytest.mark.parametrize("outlier", [60, 150, 400, 9999])
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+def test_a_wild_first_failure_carries_no_information(outlier, ties):
+    data, random = noise(0, 300, 2)
+    data = data.assign(t=random.exponential(np.exp(-data["x0"])).round(1) + 1, s=1)
+    wild = pd.concat([data, data.head(1).assign(x0=outlier, t=0.5)])
+    options = {"family": "cox", "ties": ties, "sample_size": 300}
+    clean, fit = (ba.fit("Surv(t, s) ~ x0 + x1", each, **options) for each in (data, wild))
+    assert_allclose(fit.coefficients(), clean.coefficients(), atol=1e-6)
 
 
 def test_survival_ignores_an_early_outlier_and_a_stratums_origin():
@@ -68,12 +84,12 @@ def test_survival_ignores_an_early_outlier_and_a_stratums_origin():
         return ba.fit(formula, data, family="cox").survival(new, times=[1])["mean"]
 
     def shifted(frame):
-        return frame.assign(x0=frame["x0"] + 60 * frame["site"])
+        return frame.assign(x0=frame["x0"] + 2000 * frame["site"])
 
     clean = curves(data, new)
     assert_allclose(clean, np.exp(-1), atol=0.08)
     assert_allclose(curves(shifted(data), shifted(new)), clean, atol=0.003)
-    data.loc[data["t"].idxmin(), "x0"] = 99
+    data.loc[data["t"].idxmin(), "x0"] = 9999
     assert_allclose(curves(data, new), clean, atol=0.01)
 
 

@@ -115,7 +115,7 @@ def _log_baseline(
     assert sets is not None
     if not len(steps := np.flatnonzero(sets.strata == stratum)):
         return logs
-    # Sums run back in time and within the stratum, so that small risks never follow large ones.
+    # Sums run back in time, in logs and within the stratum: risks may differ by any factor.
     rows = np.flatnonzero((sets.stop > steps[0]) & (sets.first <= steps[-1]))
     rows = rows[np.argsort(-sets.stop[rows], kind="stable")]
     by_entry = np.argsort(-sets.first[rows], kind="stable")
@@ -128,11 +128,13 @@ def _log_baseline(
     chunk = 1 + _CELLS_PER_CHUNK // len(rows)
     for at in (slice(first, first + chunk) for first in range(0, len(b), chunk)):
         eta = b[at, used] @ x + fixed
-        risk = np.exp(eta - (shift := eta.max(axis=1))[:, None])
-        gone = np.where(left > 0, risk[:, by_entry[: left[0] + 1]].cumsum(axis=1)[:, left - 1], 0)
-        at_risk = np.maximum(risk.cumsum(axis=1)[:, joined - 1] - gone, 1e-16 * gone + 1e-290)
-        hazard = (random.gamma(sets.events[steps], size=at_risk.shape) / at_risk).cumsum(axis=1)
-        logs[passed > 0, at] = np.log(hazard[:, passed[passed > 0] - 1]).T - shift
+        at_risk = np.logaddexp.accumulate(eta, axis=1)[:, joined - 1]
+        if left[0]:
+            gone = np.logaddexp.accumulate(eta[:, by_entry[: left[0]]], axis=1)[:, left - 1]
+            log_share = np.where(left > 0, gone - at_risk, -math.inf).clip(max=-1e-16)
+            at_risk += np.log(-np.expm1(log_share))
+        jumps = np.log(random.gamma(sets.events[steps], size=at_risk.shape) + 1e-300) - at_risk
+        logs[passed > 0, at] = np.logaddexp.accumulate(jumps, axis=1)[:, passed[passed > 0] - 1].T
     return logs
 
 

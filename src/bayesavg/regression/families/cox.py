@@ -23,6 +23,7 @@ from bayesavg.regression.families.likelihoods import (
 )
 
 _MOST_STEPS = 10**6
+_SAFE_RANGE = 100.0
 
 
 class RiskSets(NamedTuple):
@@ -70,6 +71,7 @@ class Cox(NamedTuple):
     signs: Floats
     strata_starts: Ints
     """Where each stratum's changes start, and the end of the last."""
+    has_late_entry: bool
     tied: Ints
     """The rows that fail at a time of several steps."""
     by_time: Floats
@@ -79,6 +81,9 @@ AT_RISK, FAILING, BY_RISK, BY_FAILING = range(4)
 HAZARD, OWN, SHARE, BOTH_AT_RISK, MIXED, BOTH_FAILING = range(4, 10)
 """Rows of `by_time`. The last three weigh the products of a column's two sums with another's.
 BY_RISK and BY_FAILING hold one column's sums, so weighted."""
+SHIFT, CARRY, START = range(10, 13)
+"""Risks are relative to exp(SHIFT), and CARRY converts the next time's sums to this time's scale.
+START lists the changes that begin a run of one scale."""
 
 
 def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
@@ -95,7 +100,7 @@ def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
     when = np.append(sets.stop[is_exposed], sets.first[is_late]) - 1
     signs = np.repeat([1.0, -1.0], [is_exposed.sum(), is_late.sum()])
     order = np.lexsort((signs, -when))
-    by_time = lanes.zeros(BOTH_FAILING + 1, times + 1)
+    by_time = lanes.zeros(START + 1, times + 1)
     by_time[SHARE, :times], by_time[AT_RISK, times:] = sets.events / steps, 1.0
     return Cox(
         data,
@@ -106,6 +111,7 @@ def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
         np.array([moving[order], when[order]]),
         signs[order],
         np.flatnonzero(np.diff(sets.strata[when[order]], prepend=-1, append=-1)),
+        bool(is_late.any()),
         np.flatnonzero((data[Y, : len(is_late)] > 0) & (steps[sets.stop - 1] > 1)),
         by_time,
     )
@@ -122,26 +128,64 @@ def _sum_by_time(kind: Cox, risk: Floats, one: Floats, other: Floats, sums: Floa
     for i in kind.tied:
         sums[1, kind.last[i]] += risk[i] * one[i]
         sums[3, kind.last[i]] += risk[i] * other[i]
-    starts = kind.strata_starts
-    for stratum in range(len(starts) - 1):
-        first = second = 0.0
+    starts, run, first, second = kind.by_time[START], 0, 0.0, 0.0
+    while starts[run] < len(kind.signs):
+        carry = kind.by_time[CARRY, kind.changes[1, int(starts[run])]]
+        first, second, run = carry * first, carry * second, run + 1
         # Unsigned, to spare the check for negative indexes.
-        for place in range(np.uint64(starts[stratum]), np.uint64(starts[stratum + 1])):
+        for place in range(np.uint64(starts[run - 1]), np.uint64(starts[run])):
             i, time = np.uint64(kind.changes[0, place]), np.uint64(kind.changes[1, place])
             change = kind.signs[place] * risk[i]
             first, second = first + change * one[i], second + change * other[i]
             sums[0, time], sums[2, time] = first, second
 
 
+@inlined
+def _shift(kind: Cox, rows: Floats) -> None:
+    """Put the log risks in SPARE, relative to the largest, and set the scales to match."""
+    chunks, table, by_time = rows.shape[1] // WIDTH, lanes.pointer(rows), kind.by_time
+    above = below = lanes.full(-math.inf)
+    for chunk in range(chunks):
+        eta = table[ETA * chunks + chunk]
+        above, below = lanes.maximum(eta, above), lanes.maximum(-eta, below)
+    largest = lanes.largest(above)
+    for chunk in range(chunks):
+        table[SPARE * chunks + chunk] = table[ETA * chunks + chunk] - largest
+    for time in range(len(kind.steps)):
+        by_time[CARRY, time] = 0.0 if kind.is_last[time] else 1.0
+    for stratum in range(len(kind.strata_starts)):
+        by_time[START, stratum] = kind.strata_starts[stratum]
+    if largest + lanes.largest(below) > _SAFE_RANGE and not kind.has_late_entry:
+        _shift_by_time(kind, rows)
+
+
+@inlined
+def _shift_by_time(kind: Cox, rows: Floats) -> None:
+    """Give risk sets their own scales, lest those without the largest risk underflow."""
+    by_time, starts, run = kind.by_time, kind.strata_starts, 0
+    for stratum in range(len(starts) - 1):
+        peak = shift = -math.inf
+        for place in range(starts[stratum], starts[stratum + 1]):
+            peak = max(peak, rows[ETA, kind.changes[0, place]])
+            by_time[SHIFT, kind.changes[1, place]] = peak
+        for place in range(starts[stratum], starts[stratum + 1]):
+            i, time = kind.changes[0, place], kind.changes[1, place]
+            if by_time[SHIFT, time] > shift + _SAFE_RANGE:
+                by_time[CARRY, time] = math.exp(shift - by_time[SHIFT, time])
+                by_time[START, run] = place
+                shift = by_time[SHIFT, time]
+                run += 1
+            rows[SPARE, i] = rows[ETA, i] - shift
+    by_time[START, run] = len(kind.signs)
+
+
 @generic.define(likelihoods.log_likelihood, Cox)
 def _partial_likelihood(kind: Cox, rows: Floats, dispersion: Floats) -> float:
     chunks, by_time, table = rows.shape[1] // WIDTH, kind.by_time, lanes.pointer(rows)
-    data, largest, gained = lanes.pointer(kind.data), lanes.full(-math.inf), lanes.full(0.0)
+    data, gained = lanes.pointer(kind.data), lanes.full(0.0)
+    _shift(kind, rows)
     for chunk in range(chunks):
-        largest = lanes.maximum(table[ETA * chunks + chunk], largest)
-    shift = lanes.largest(largest)
-    for chunk in range(chunks):
-        eta = table[ETA * chunks + chunk] - shift
+        eta = table[SPARE * chunks + chunk]
         table[SPARE * chunks + chunk] = lane_math.exp(eta)
         gained += data[WEIGHT * chunks + chunk] * data[Y * chunks + chunk] * eta
     _sum_by_time(kind, rows[SPARE], kind.data[WEIGHT], kind.data[WEIGHT], by_time)
@@ -167,7 +211,7 @@ def _partial_likelihood(kind: Cox, rows: Floats, dispersion: Floats) -> float:
             by_time[MIXED, time] += gone * share * inverse**2
             by_time[BOTH_FAILING, time] += gone**2 * share * inverse**2
         by_time[HAZARD, time] = hazard = hazard + by_time[HAZARD, time]
-        hazard = 0.0 if kind.is_last[time] else hazard
+        hazard *= by_time[CARRY, time]
     for i in range(len(kind.last)):
         last, failed = np.uint64(kind.last[i]), kind.data[Y, i]
         exposure = by_time[HAZARD, last] - by_time[HAZARD, np.uint64(kind.before[i])]

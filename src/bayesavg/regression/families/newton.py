@@ -204,8 +204,10 @@ def _maximise(
             vectors[ESTIMATE, a] += vectors[STEP, a]
             length = max(length, abs(vectors[STEP, a]))
         if decrement < model.tolerance:
-            # On the way to an infinite estimate the gains vanish, but the steps do not.
+            # On the way to an infinite estimate the gains vanish, but the steps do not, until
+            # the information itself is lost in rounding.
             diverges = length > 1e-3 and _largest_change(model, bench, size) > 0.05
+            diverges |= is_singular and not penalised
             return SEPARATED if diverges else CONVERGED, value + decrement / 2
     return FAILED, best
 
