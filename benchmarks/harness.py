@@ -1,5 +1,7 @@
 """Clocks, peers and one line of output for each measurement."""
 
+import functools
+import importlib
 import shutil
 import statistics
 import subprocess
@@ -12,13 +14,13 @@ from pathlib import Path
 
 @dataclass
 class Setup:
-    rscript: str
+    rscripts: list[str]
     external: Path | None
 
     def r(self, package, code, data):
         """The numbers that R `code` prints, given the frame `d`. None if the peer is missing."""
-        check = [self.rscript, "-e", f"library({package})"]
-        if not shutil.which(self.rscript) or subprocess.run(check, capture_output=True).returncode:
+        rscript = next((each for each in self.rscripts if _has(each, package)), None)
+        if rscript is None:
             print(f"({package} is not installed, so there is no ratio to it)")
             return None
         with tempfile.TemporaryDirectory() as folder:
@@ -29,9 +31,24 @@ class Setup:
                 "seconds <- function(work) system.time(work)[['elapsed']]\n" + code
             )
             done = subprocess.run(
-                [self.rscript, "run.R"], cwd=folder, stdout=subprocess.PIPE, text=True, check=True
+                [rscript, "run.R"], cwd=folder, stdout=subprocess.PIPE, text=True, check=True
             )
         return [float(word) for word in done.stdout.split()]
+
+
+@functools.cache
+def _has(rscript, package):
+    check = [rscript, "-e", f"library({package})"]
+    return shutil.which(rscript) and not subprocess.run(check, capture_output=True).returncode
+
+
+def installed(package):
+    """A Python peer's module. None if it is missing."""
+    try:
+        return importlib.import_module(package)
+    except ImportError:
+        print(f"({package} is not installed, so there is no ratio to it)")
+        return None
 
 
 def seconds(work, repeats=5):

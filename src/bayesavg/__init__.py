@@ -36,12 +36,15 @@ _HOMES = {
     "fit": "api.fitting",
     "read": "api.data",
 }
+_MODULES = {
+    "priors": "priors",
+}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name == "priors":
-            return importlib.import_module("bayesavg.priors")
+        if name in _MODULES:
+            return importlib.import_module(f"bayesavg.{_MODULES[name]}")
         if name in _HOMES:
             return getattr(importlib.import_module(f"bayesavg.{_HOMES[name]}"), name)
         raise AttributeError(f"module 'bayesavg' has no attribute {name!r}")

@@ -10,8 +10,6 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from bayesavg import InputError, ReliabilityWarning, __version__
-from bayesavg.cli.datasets import datasets
-from bayesavg.cli.fit import fit
 
 _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 
@@ -23,8 +21,9 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-app.command(fit)
-app.command(datasets)
+_COMMANDS = ["fit", "datasets"]
+for _name in _COMMANDS:  # By path, so that a command imports only its own options.
+    app.command(f"bayesavg.cli.{_name}:{_name}")
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -21,7 +21,8 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     # Numba names its cache files after the function, and would miss an edit to a callee elsewhere.
-    function.__qualname__ += f"_{_fingerprint()}"
+    package = function.__module__.removeprefix("bayesavg.").partition(".")[0]
+    function.__qualname__ += f"_{_fingerprint(package)}"
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # No directory is writable: compile on every run.
         compiled.enable_caching()
@@ -59,9 +60,10 @@ class Generic:
 
 
 @functools.cache
-def _fingerprint() -> str:
-    """A hash of every source file that holds compiled code."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+def _fingerprint(package: str) -> str:
+    """A hash of the compiled code that a package's kernels can call: its own, and the core's."""
+    folders = (Path(__file__).parents[1] / name for name in ("core", "priors", package))
+    sources = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
     compiled = (
         text for text in sources if b"core.jit" in text or b"numba" in text or b"core.lanes" in text
     )

@@ -1,0 +1,1 @@
+"""Results out: figures. Each function draws plain tables on axes, and returns the axes."""
