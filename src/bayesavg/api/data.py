@@ -16,6 +16,7 @@ def read(
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    sheet: str | int | None = None,
 ) -> pd.DataFrame:
     """Read a table as `fit` does. The options settle what a file leaves ambiguous."""
-    return as_frame(path, sep=sep, decimal=decimal, encoding=encoding)
+    return as_frame(path, sep=sep, decimal=decimal, encoding=encoding, sheet=sheet)

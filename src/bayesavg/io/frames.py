@@ -21,6 +21,7 @@ def as_frame(
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    sheet: str | int | None = None,
 ) -> pd.DataFrame:
     """A frame from a pandas or polars frame, a mapping, a path, "-" or a data set's name.
 

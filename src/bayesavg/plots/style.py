@@ -1,6 +1,10 @@
 """What every figure shares: colours, axes and labels."""
 
+from collections.abc import Sequence
+
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.legend import Legend
 
 from bayesavg.core.errors import InputError
 
@@ -36,3 +40,20 @@ def literal(name: object) -> str:
     if len(text) > _LONGEST_LABEL:  # Names often differ only at their ends.
         text = f"{text[: _LONGEST_LABEL - 13]}…{text[-12:]}"
     return text.replace("$", r"\$")
+
+
+def legend_above(ax: Axes, handles: Sequence[Artist] | None = None, columns: int = 4) -> Legend:
+    """A key in rows over the axes, where it hides nothing."""
+    return ax.legend(
+        handles=ax.get_legend_handles_labels()[0] if handles is None else handles,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        frameon=False,
+        fontsize="small",
+        borderaxespad=0.2,
+        borderpad=0.2,
+        columnspacing=1.2,
+        handlelength=1.5,
+        handletextpad=0.5,
+    )
