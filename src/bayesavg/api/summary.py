@@ -8,12 +8,12 @@ import pandas as pd
 
 from bayesavg.api import tables
 from bayesavg.core.errors import Notice, quoted
+from bayesavg.core.scales import evidence_label
 from bayesavg.priors.coefficients import G
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.estimates import mean_errors
 from bayesavg.regression.families.generalised import Generalised
 from bayesavg.regression.families.newton import CRITERION, LAPLACE, WALD
-from bayesavg.regression.hypotheses import jeffreys_label
 from bayesavg.regression.separation import separating_terms
 from bayesavg.report.document import Document, Facts, Notes, Section, Table
 from bayesavg.report.numbers import probability, significant
@@ -220,8 +220,8 @@ def _verdict(
         before_in / before_out
     )
     if abs(log_factor) > math.log(_SHOWN_ODDS):
-        return "> 1e6" if log_factor > 0 else "< 1e-6", jeffreys_label(log_factor)
-    return significant(math.exp(log_factor), 3), jeffreys_label(log_factor)
+        return "> 1e6" if log_factor > 0 else "< 1e-6", evidence_label(log_factor)
+    return significant(math.exp(log_factor), 3), evidence_label(log_factor)
 
 
 def _models(models: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.errors import InputError
+from bayesavg.core.scales import evidence_label
 from bayesavg.regression import hypotheses, spread
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.credible_sets import credible_sets
@@ -250,7 +251,7 @@ def _bounded(analysis: Analysis, log_odds: Floats) -> Floats:
 
 def _label(analysis: Analysis, log_factor: float, log_odds: float) -> str:
     if math.isfinite(log_odds):
-        return hypotheses.jeffreys_label(log_factor)
+        return evidence_label(log_factor)
     if analysis.posterior.errors:
         return (
             "true in every draw: at least this"

@@ -21,17 +21,6 @@ Weigh = Callable[[ModelSpace], Mass | None]
 RELIABLE_SHARE = 1e-100
 """A search sums smaller shares too roughly, so they get a search of their own."""
 
-_JEFFREYS = ((100, "decisive"), (10**1.5, "very strong"), (10, "strong"), (10**0.5, "substantial"))
-
-
-def jeffreys_label(log_bayes_factor: float) -> str:
-    """Jeffreys' (1961) grades, which step by half a power of ten."""
-    grades = (word for bound, word in _JEFFREYS if abs(log_bayes_factor) >= math.log(bound))
-    grade = next(grades, None)
-    if grade is None:
-        return "inconclusive"
-    return f"{grade} {'for' if log_bayes_factor > 0 else 'against'}"
-
 
 def log_odds_of_all(weigh: Weigh, space: ModelSpace, blocks: Sequence[int], are_in: bool) -> float:
     """The log odds that `blocks` are all in, or all out."""
