@@ -1,0 +1,1 @@
+"""Forecasts that average over models: calibrated ensembles, and dynamic model averaging."""
