@@ -8,32 +8,44 @@ from bayesavg.core.errors import InputError, Notice, ReliabilityWarning
 if TYPE_CHECKING:
     from bayesavg import priors
     from bayesavg.api.data import dataset, read
+    from bayesavg.api.distribution import Distribution
+    from bayesavg.api.evidence.result import Evidence
     from bayesavg.api.fit import Fit
     from bayesavg.api.fitting import fit
+    from bayesavg.api.saving import load
     from bayesavg.api.tables import Hypothesis, Search
+    from bayesavg.marginal.model import Model
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Distribution",
+    "Evidence",
     "Fit",
     "Hypothesis",
     "InputError",
+    "Model",
     "Notice",
     "ReliabilityWarning",
     "Search",
     "dataset",
     "fit",
+    "load",
     "priors",
     "read",
 ]
 
 # Imported on first use, so that `bayesavg --help` need not wait for pandas and Numba.
 _HOMES = {
+    "Distribution": "api.distribution",
+    "Evidence": "api.evidence.result",
     "Fit": "api.fit",
     "Hypothesis": "api.tables",
+    "Model": "marginal.model",
     "Search": "api.tables",
     "dataset": "api.data",
     "fit": "api.fitting",
+    "load": "api.saving",
     "read": "api.data",
 }
 _MODULES = {

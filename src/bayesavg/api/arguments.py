@@ -1,5 +1,6 @@
 """Reads the arguments that several entry points share."""
 
+import os
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -34,6 +35,11 @@ def interval_level(level: float | None) -> float | None:
     if level is not None and number_between("level", level, 0, 1) > 0.99999:
         raise InputError(f"level must be at most 0.99999; got {level}.")
     return level
+
+
+def source_of(data: object) -> str | None:
+    """A file's name, without the folders that a shared report should not reveal."""
+    return os.path.basename(data) if isinstance(data, str | os.PathLike) else None
 
 
 def warn_of(notices: Iterable[Notice]) -> None:

@@ -1,23 +1,29 @@
 """The result of `ba.fit`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesavg.api import arguments, prediction, tables
 from bayesavg.api.arguments import Names
+from bayesavg.api.call import BY_ROW, Call
 from bayesavg.api.prediction import NewData, Training
 from bayesavg.api.summary import summarise
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted, unknown_name
+from bayesavg.io.output import FilePath
 from bayesavg.priors.coefficients import CoefficientPrior
 from bayesavg.priors.models import ModelPrior
 from bayesavg.regression import estimates, selection
 from bayesavg.regression.analysis import Analysis
-from bayesavg.regression.formula import ColumnSpec
+from bayesavg.regression.formula import ColumnSpec, Design
 from bayesavg.report.document import Document
+
+if TYPE_CHECKING:
+    from bayesavg.api.plotting import FitPlots
 
 _MOST_MODELS = 2**22
 _MOST_DRAWN_CELLS = 2**29
@@ -26,13 +32,34 @@ _MOST_DRAWN_CELLS = 2**29
 class Fit:
     """A regression averaged over models. `print` it for a summary."""
 
-    def __init__(self, analysis: Analysis, training: Training, notices: Sequence[Notice]) -> None:
-        self._analysis, self._training = analysis, training
+    def __init__(self, analysis: Analysis, call: Call, notices: Sequence[Notice]) -> None:
+        self._analysis, self._call = analysis, call
+        self._training = Training(call.frame, *(call.keywords[name] for name in BY_ROW))
         self._posterior = analysis.posterior
         self.notices: list[Notice] = list(notices)
         """Rows dropped, aliased columns and the like. Each is text, with a `kind`."""
 
+    @classmethod
+    def of(cls, call: Call, design: Design | None = None) -> "Fit":
+        """Carries out a call, without raising its notices as warnings."""
+        analysis, notices = call.analyse(design)
+        fit = cls(analysis, replace(call, narrowings=()), notices)
+        for method, keywords in call.narrowings:
+            fit = getattr(fit, method)(**keywords)
+        return fit
+
+    def refit(self, data: Any = None, **changes: Any) -> "Fit":
+        """The same call again, on other data or with other keywords of `fit`."""
+        fit = Fit.of(self._call.changed(data, changes))
+        arguments.warn_of(fit.notices)
+        return fit
+
     # What was done
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """The rows that were used."""
+        return self._call.frame[self._analysis.design.rows.complete]
 
     @property
     def formula(self) -> str:
@@ -171,7 +198,7 @@ class Fit:
                 'make an allowed model. Use by="probability" or by="prediction".'
             )
         text = f"These results are for one model, chosen by {by}, and ignore all others."
-        chosen = self._part(single, text)
+        chosen = self._part(single, self._call.narrowed("best_model", by=by), text)
         if by == "prediction" and not selection.is_exhaustive(self._analysis):
             text = "With so many models this one was found by local search. A closer one may exist."
             chosen.notices.append(Notice(text, "local-search"))
@@ -190,7 +217,10 @@ class Fit:
         ]
         if -1 in forbidden or not part.has_models:
             raise InputError(f"There is no allowed model {' and '.join(conditions)}.")
-        return self._part(part, f"These results cover only the models {' and '.join(conditions)}.")
+        call = self._call.narrowed("given", included=ins, excluded=outs)
+        return self._part(
+            part, call, f"These results cover only the models {' and '.join(conditions)}."
+        )
 
     # Coefficients
 
@@ -337,7 +367,20 @@ class Fit:
         )
         return pd.Series(prediction.log_density(self._analysis, rows), index, name="log_density")
 
-    # Display
+    # Output
+
+    def save(self, path: FilePath) -> None:
+        """Write the fit, with the columns that it used, to one file that `ba.load` opens."""
+        from bayesavg.api import saved_fit
+
+        saved_fit.save(self, path)
+
+    @property
+    def plot(self) -> "FitPlots":
+        """The figures, as in ``fit.plot.inclusion()``."""
+        from bayesavg.api.plotting import FitPlots
+
+        return FitPlots(self)
 
     def summary(
         self, level: float | None = None, conditional: bool = False, models: int = 5
@@ -370,7 +413,7 @@ class Fit:
         if self.family != family:
             raise InputError(f'{what} need family="{family}"; this fit is {self.family}.')
 
-    def _part(self, analysis: Analysis, notice: str) -> "Fit":
+    def _part(self, analysis: Analysis, call: Call, notice: str) -> "Fit":
         """Its own search's notices replace those of this one."""
         old, new = (
             each.errors.notices if each.errors else ()
@@ -378,7 +421,7 @@ class Fit:
         )
         arguments.warn_of(new)
         kept = [each for each in self.notices if each not in old]
-        return Fit(analysis, self._training, [*new, *kept, Notice(notice, "conditional")])
+        return Fit(analysis, call, [*new, *kept, Notice(notice, "conditional")])
 
 
 def _table(columns: estimates.Columns, index: "pd.Index[Any]") -> pd.DataFrame:

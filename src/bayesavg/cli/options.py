@@ -123,3 +123,5 @@ class FileOptions:
     """The decimal mark."""
     encoding: str | None = None
     """The text encoding, if it is not UTF-8, UTF-16 or Windows-1252."""
+    sheet: str | None = None
+    """In a workbook, the sheet that holds the table."""

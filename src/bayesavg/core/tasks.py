@@ -11,6 +11,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from bayesavg.core.blas import single_threaded_blas
+from bayesavg.core.checks import whole_number
 from bayesavg.core.jit import announce_compilation
 from bayesavg.core.progress import ProgressBar
 
@@ -34,6 +35,12 @@ class Runner:
 
     workers: int
     progress: bool
+
+    @classmethod
+    def of(cls, workers: int | None, progress: bool) -> "Runner":
+        """From a user's keywords. None means every core."""
+        cores = available_cores() if workers is None else whole_number("workers", workers, 1)
+        return cls(cores, bool(progress))
 
     def map(
         self,

@@ -17,7 +17,7 @@ import numpy as np
 from bayesavg.core.arrays import Floats
 from bayesavg.core.errors import InputError
 
-_SCAN = np.arange(-600.0, 601.0, 2.0)
+SCAN = np.arange(-600.0, 601.0, 2.0)
 _NEGLIGIBLE = 30.0
 _MOST_NODES = 2**15
 _BLOCK = 2**16
@@ -65,19 +65,19 @@ class Grid(NamedTuple):
 def grid_for(density: Density, k: int, df: float, least_odds: float, largest_odds: float) -> Grid:
     """A grid that integrates every model of k columns, within these odds, to about 1e-10."""
     # The posterior of g moves up with the odds, so the two extremes bound its support.
-    scan = _grid(density, k, df, _SCAN).log_integrand(np.array([least_odds, largest_odds]))
+    scan = _grid(density, k, df, SCAN).log_integrand(np.array([least_odds, largest_odds]))
     if not np.all(np.isfinite(scan.max(axis=1))):
         raise InputError(
             "The prior on g gave no finite log density. Return the log of the density, for an "
             "array of g, and set lower and upper to its support."
         )
     matters = np.flatnonzero((scan > scan.max(axis=1, keepdims=True) - _NEGLIGIBLE).any(axis=0))
-    if matters[0] == 0 or matters[-1] == len(_SCAN) - 1:
+    if matters[0] == 0 or matters[-1] == len(SCAN) - 1:
         raise InputError(
             "The prior on g is improper, or its tails are too heavy to integrate. "
             "Give it lighter tails, or bounds."
         )
-    start, stop = _SCAN[matters[0] - 1], _SCAN[matters[-1] + 1]
+    start, stop = SCAN[matters[0] - 1], SCAN[matters[-1] + 1]
     low, high = math.log1p(df * least_odds), math.log1p(df * largest_odds)
     probes = np.expm1(np.linspace(low, high, 8 + int(high - low))) / df
     tolerance = 1e-5 if density.analytic else 1e-9
@@ -107,17 +107,18 @@ def log_normaliser(density: Density) -> float:
     return float(grid_for(density, 0, 1, 0.0, 0.0).moments(np.zeros(1))[0, 0])
 
 
+def g_at(line: Floats, lower: float, upper: float) -> Floats:
+    """g - lower is e^line or, below a finite bound, its logistic counterpart."""
+    above = (upper - lower) / (1 + np.exp(-line)) if upper < math.inf else np.exp(line)
+    return np.asarray(np.clip(lower + above, np.nextafter(lower, math.inf), np.nextafter(upper, 0)))
+
+
 def _grid(density: Density, k: int, df: float, line: Floats) -> Grid:
-    # g - lower is e^line or, below a finite bound, its logistic counterpart.
-    span = density.upper - density.lower
-    if span < math.inf:
-        g = density.lower + span / (1 + np.exp(-line))
+    g, log_slope = g_at(line, density.lower, density.upper), line
+    if (span := density.upper - density.lower) < math.inf:
         log_slope = math.log(span) - np.logaddexp(0, line) - np.logaddexp(0, -line)
-    else:
-        g, log_slope = density.lower + np.exp(line), line
-    inside = np.clip(g, np.nextafter(density.lower, math.inf), np.nextafter(density.upper, 0))
     with np.errstate(all="ignore"):
-        log_density = density.log(inside)
+        log_density = density.log(g)
     log_mass = log_density + log_slope - k / 2 * np.log1p(g) + math.log(line[1] - line[0])
     return Grid(1 / (1 + g), log_mass, df)
 

@@ -121,6 +121,12 @@ class Analysis:
             whole = replace(whole, required=space.required, forbidden=space.forbidden)
         return replace(self, problem=replace(self.problem, space=space), before_window=whole)
 
+    def knowing(self, posterior: Posterior) -> "Analysis":
+        """A copy that takes `posterior` for its search's result."""
+        analysis = replace(self)
+        vars(analysis)["_search"] = posterior
+        return analysis
+
     @functools.cached_property
     def _search(self) -> Posterior | None:
         return dispatch.search(self.problem)

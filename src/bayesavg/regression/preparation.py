@@ -59,6 +59,18 @@ class Choices:
 
 
 def prepare(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis, list[Notice]]:
+    """`set_up`, and then the searches that settle the problem itself: for g, and for the window."""
+    analysis, notices = set_up(design, choices, runner)
+    if isinstance(analysis.prior, GlobalEmpiricalBayes):
+        analysis = replace(analysis, problem=with_best_g(analysis.problem))
+    if choices.settings.method != "window":
+        return analysis, notices
+    models, notice = find_window(analysis.problem)
+    window = replace(analysis.space, listed=Listed(models, np.zeros(len(models))))
+    return replace(analysis.within(window), before_window=analysis.space), [notice, *notices]
+
+
+def set_up(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis, list[Notice]]:
     blocks = arrange_blocks(design, choices.constraints)
     order, term_widths = _column_order(design, blocks)
     candidates = int(term_widths.sum())
@@ -93,13 +105,7 @@ def prepare(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis,
         )
     scorer = Scorer(prior, data, family.least_unexplained)
     problem = Problem(family, space, scorer, choices.settings, runner)
-    if isinstance(prior, GlobalEmpiricalBayes):
-        problem = with_best_g(problem)
-    if choices.settings.method != "window":
-        return Analysis(design, blocks, model_prior, problem), notices
-    models, notice = find_window(problem)
-    windowed = replace(problem, space=replace(space, listed=Listed(models, np.zeros(len(models)))))
-    return Analysis(design, blocks, model_prior, windowed, space), [notice, *notices]
+    return Analysis(design, blocks, model_prior, problem), notices
 
 
 def _check_prior(prior: CoefficientPrior, model_prior: ModelPrior, data: Dimensions) -> None:

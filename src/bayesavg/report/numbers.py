@@ -3,6 +3,15 @@
 import math
 
 
+def cell(value: object) -> str:
+    """Any value in a table of results. A tuple is a model's terms."""
+    if isinstance(value, tuple):
+        return " + ".join(value) or "(none)"
+    if value is None or value != value:
+        return ""
+    return significant(value) if isinstance(value, float) else str(value)
+
+
 def probability(value: float) -> str:
     return f"{value:z.4f}"
 

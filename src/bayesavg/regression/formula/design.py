@@ -37,6 +37,8 @@ class Design:
     rows: Rows
     notices: tuple[Notice, ...]
     listed: tuple[tuple[int, ...], ...] | None  # for a list of formulas, the terms of each
+    sources: frozenset[str]  # the columns that were read
+    own_functions: frozenset[str]  # those of the caller's that the formula calls
 
 
 def build_design(
@@ -74,7 +76,8 @@ def build_design(
 
     needed = [*response.parts, *atoms, *offsets, *models.strata]
     sample = select_rows(table, plain, needed, weights_atom, counted, functions)
-    notices = _account_for_rows(sample, [*needed, *filter(None, [weights_atom, counted])])
+    read = [*needed, *filter(None, [weights_atom, counted])]
+    notices = _account_for_rows(sample, read)
     evaluator = Evaluator(table, np.flatnonzero(sample.complete), {}, functions, training=True)
     values = {atom.node.key: evaluator.predictor(atom) for atom in atoms}
     for atom in atoms:
@@ -104,7 +107,11 @@ def build_design(
     columns = tuple([column for term in terms for column in term.columns])
     encoder = Encoder("; ".join(texts), response.written.label, terms, columns, recipe)
     rows = encoder.assemble(sample, evaluator, values, observed, offsets, recipe.strata)
-    return Design(encoder, rows, notices, None if isinstance(formula, str) else listed)
+    sources = frozenset(plain).union(*(columns_in(atom.node) for atom in read))
+    own = frozenset(_functions_called(read)).intersection(functions)
+    return Design(
+        encoder, rows, notices, None if isinstance(formula, str) else listed, sources, own
+    )
 
 
 def _columns_of(spec: ColumnSpec | None, atom: Atom | None, table: Table) -> set[str]:

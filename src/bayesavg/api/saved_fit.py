@@ -1,0 +1,141 @@
+"""A regression in a file: its call, the columns that it used, and what its search found.
+
+Loading encodes the data again, which is quick, and checks that this gives the saved coefficients.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesavg import priors
+from bayesavg.api.call import Call
+from bayesavg.api.fit import Fit
+from bayesavg.core.arrays import Ints
+from bayesavg.core.blas import single_threaded_blas
+from bayesavg.core.errors import InputError, quoted
+from bayesavg.io import archive
+from bayesavg.io.output import FilePath
+from bayesavg.priors.base import Prior
+from bayesavg.priors.tabulated import DensityTable, tabulated
+from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.formula import Design, column_names
+from bayesavg.regression.posterior import Averages, Errors, Posterior, Sample
+from bayesavg.regression.preparation import set_up
+from bayesavg.regression.search.problem import GError
+from bayesavg.regression.space import Listed
+
+RECORDS: dict[str, type] = {
+    **{name: getattr(priors, name) for name in priors.__all__},
+    "DensityTable": DensityTable,
+    "Posterior": Posterior,
+    "Sample": Sample,
+    "Averages": Averages,
+    "Errors": Errors,
+    "GError": GError,
+    "Listed": Listed,
+}
+
+
+def save(fit: Fit, path: FilePath) -> None:
+    analysis, call = fit._analysis, fit._call
+    space, problem = analysis.space, analysis.problem
+    content = {
+        "formula": call.formula,
+        "frame": _needed_columns(call, analysis.design),
+        "keywords": _keywords(call, analysis),
+        "source": call.source,
+        "narrowings": call.narrowings,
+        "notices": fit.notices,
+        "blocks": analysis.blocks.members,
+        "space": {"required": space.required, "forbidden": space.forbidden, "listed": space.listed},
+        "is_window": analysis.before_window is not None,
+        "g": problem.scorer.g,
+        "g_error": problem.g_error,
+        "posterior": analysis.posterior,
+        "coefficients": fit.coefficients()[["mean", "sd"]],
+    }
+    archive.save(path, "regression", content, RECORDS)
+
+
+def restore(content: Mapping[str, Any], functions: Mapping[str, Any] | None) -> Fit:
+    if missing := [
+        name for name in content["keywords"]["functions"] if name not in (functions or {})
+    ]:
+        raise InputError(
+            f"This fit calls your own {quoted(missing)}, and a file holds no code. Open it from "
+            f"Python with ba.load(path, functions={{{missing[0]!r}: ...}})."
+        )
+    keywords = content["keywords"] | {"functions": functions, "workers": None, "progress": True}
+    call = Call.of(content["formula"], content["frame"], keywords)
+    call = replace(call, source=content["source"], narrowings=content["narrowings"])
+    fit = Fit(_analysis(call, content), call, content["notices"])
+    saved, found = content["coefficients"], fit.coefficients()
+    slack = 1e-6 * (saved["sd"].replace(math.inf, 0) + saved["mean"].abs())
+    if not saved.index.equals(found.index) or ((saved["mean"] - found["mean"]).abs() > slack).any():
+        cause = "Pass the very functions that it was made with." if functions else "Fit it again."
+        raise InputError(f"The saved data no longer give the saved coefficients. {cause}")
+    return fit
+
+
+def _analysis(call: Call, content: Mapping[str, Any]) -> Analysis:
+    choices = call.choices
+    unhurried = replace(choices, settings=replace(choices.settings, max_hours=math.inf))
+    with single_threaded_blas():
+        whole, _ = set_up(call.design(), unhurried, call.runner)
+    space, posterior = replace(whole.space, **content["space"]), content["posterior"]
+    tables = [posterior.sample.models, *([space.listed.models] if space.listed else [])]
+    if content["blocks"] != whole.blocks.members or not _fit_together(
+        tables, space.widths, posterior
+    ):
+        raise ValueError("its models do not match its terms")
+    scorer = replace(whole.problem.scorer, g=content["g"])
+    problem = replace(whole.problem, space=space, scorer=scorer, g_error=content["g_error"])
+    before_window = replace(space, listed=None) if content["is_window"] else None
+    return replace(whole, problem=problem, before_window=before_window).knowing(posterior)
+
+
+def _fit_together(tables: Sequence[Ints], widths: Ints, posterior: Posterior) -> bool:
+    """Kernels trust their indices, so those from a file are checked first."""
+    in_range = (
+        each.dtype == np.int64 and np.isin(each, np.arange(-1, len(widths))).all()
+        for each in tables
+    )
+    return all(in_range) and posterior.inclusion.shape == widths.shape
+
+
+def _needed_columns(call: Call, design: Design) -> pd.DataFrame:
+    """No column that the fit did not use is saved. One that `- name` removes is kept empty."""
+    frame = call.frame.loc[:, call.frame.columns.isin(design.sources)]
+    removed = column_names(call.formula).intersection(call.frame.columns) - design.sources
+    blanks = pd.DataFrame(math.nan, frame.index, sorted(removed))
+    return pd.concat([frame, blanks], axis=1) if removed else frame
+
+
+def _keywords(call: Call, analysis: Analysis) -> dict[str, Any]:
+    choices = call.choices
+    return {
+        **{
+            name: each
+            for name, each in call.keywords.items()
+            if name not in ("workers", "progress")
+        },
+        **call.arrays(),
+        "prior": _storable(choices.prior),
+        "model_prior": _storable(choices.model_prior),
+        "functions": sorted(analysis.design.own_functions),
+    }
+
+
+def _storable(prior: Prior | None) -> Prior | str:
+    if prior is None:
+        return "auto"
+    if type(prior) not in RECORDS.values():
+        raise InputError(
+            f"The prior {type(prior).__name__} is a class of your own, and a file holds no code. "
+            "Write it as a prior from ba.priors, such as DensityOnG."
+        )
+    return tabulated(prior) if isinstance(prior, priors.DensityOnG) else prior
