@@ -1,0 +1,1 @@
+"""Evidence and Bayes factors for models that users write themselves."""

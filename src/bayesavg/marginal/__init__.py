@@ -1,0 +1,1 @@
+"""The evidence of any model, an estimator a file."""
