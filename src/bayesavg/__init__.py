@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from bayesavg.api.data import dataset, read
     from bayesavg.api.distribution import Distribution
     from bayesavg.api.evidence.result import Evidence
+    from bayesavg.api.export import export
     from bayesavg.api.fit import Fit
     from bayesavg.api.fitting import fit
     from bayesavg.api.saving import load
+    from bayesavg.api.sensitivity import Sensitivity
     from bayesavg.api.tables import Hypothesis, Search
     from bayesavg.marginal.model import Model
 
@@ -28,7 +30,9 @@ __all__ = [
     "Notice",
     "ReliabilityWarning",
     "Search",
+    "Sensitivity",
     "dataset",
+    "export",
     "fit",
     "load",
     "priors",
@@ -43,7 +47,9 @@ _HOMES = {
     "Hypothesis": "api.tables",
     "Model": "marginal.model",
     "Search": "api.tables",
+    "Sensitivity": "api.sensitivity",
     "dataset": "api.data",
+    "export": "api.export",
     "fit": "api.fitting",
     "load": "api.saving",
     "read": "api.data",

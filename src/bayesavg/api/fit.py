@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesavg.api import arguments, prediction, tables
+from bayesavg.api import arguments, prediction, summary, tables
 from bayesavg.api.arguments import Names
 from bayesavg.api.call import BY_ROW, Call
 from bayesavg.api.prediction import NewData, Training
-from bayesavg.api.summary import summarise
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted, unknown_name
 from bayesavg.io.output import FilePath
@@ -24,6 +23,7 @@ from bayesavg.report.document import Document
 
 if TYPE_CHECKING:
     from bayesavg.api.plotting import FitPlots
+    from bayesavg.api.sensitivity import Sensitivity
 
 _MOST_MODELS = 2**22
 _MOST_DRAWN_CELLS = 2**29
@@ -367,7 +367,32 @@ class Fit:
         )
         return pd.Series(prediction.log_density(self._analysis, rows), index, name="log_density")
 
+    # Other priors
+
+    def sensitivity(
+        self, priors: Any = None, model_priors: Any = None, **search: Any
+    ) -> "Sensitivity":
+        """Refit under every pair of these priors, to see which conclusions depend on them.
+
+        With neither list, each prior in turn is swapped for the usual alternatives. `search` holds
+        keywords of `fit` for the refits, such as a coarser `precision`.
+        """
+        from bayesavg.api.sensitivity import vary_priors
+
+        result = vary_priors(self, priors, model_priors, search)
+        arguments.warn_of(notice for notice in result.notices if notice not in self.notices)
+        return result
+
     # Output
+
+    def report(self, path: FilePath, level: float = 0.95, sensitivity: bool = True) -> None:
+        """Write the findings, tables, plots and methods as one HTML file that needs no network.
+
+        `sensitivity` adds a check across priors, which takes several more fits.
+        """
+        from bayesavg.api.report import write_report
+
+        write_report(self, path, level, sensitivity)
 
     def save(self, path: FilePath) -> None:
         """Write the fit, with the columns that it used, to one file that `ba.load` opens."""
@@ -386,14 +411,9 @@ class Fit:
         self, level: float | None = None, conditional: bool = False, models: int = 5
     ) -> Document:
         """What `print` shows, with a choice of intervals and of how many models."""
-        return summarise(
-            self._analysis,
-            self.coefficients(level, conditional),
-            self.models(models),
-            level,
-            conditional,
-            self.notices,
-        )
+        tables_ = self.coefficients(level, conditional), self.models(models)
+        parts = summary.parts(self._analysis, *tables_, level, conditional, self.notices)
+        return Document(summary.title(self._analysis), parts)
 
     def __repr__(self) -> str:
         return str(self.summary())

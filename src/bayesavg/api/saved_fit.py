@@ -23,7 +23,7 @@ from bayesavg.priors.base import Prior
 from bayesavg.priors.tabulated import DensityTable, tabulated
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.formula import Design, column_names
-from bayesavg.regression.posterior import Averages, Errors, Posterior, Sample
+from bayesavg.regression.posterior import Averages, Errors, History, Posterior, Sample
 from bayesavg.regression.preparation import set_up
 from bayesavg.regression.search.problem import GError
 from bayesavg.regression.space import Listed
@@ -35,6 +35,7 @@ RECORDS: dict[str, type] = {
     "Sample": Sample,
     "Averages": Averages,
     "Errors": Errors,
+    "History": History,
     "GError": GError,
     "Listed": Listed,
 }

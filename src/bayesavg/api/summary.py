@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,21 +16,38 @@ from bayesavg.regression.estimates import mean_errors
 from bayesavg.regression.families.generalised import Generalised
 from bayesavg.regression.families.newton import CRITERION, LAPLACE, WALD
 from bayesavg.regression.separation import separating_terms
-from bayesavg.report.document import Document, Facts, Notes, Section, Table
+from bayesavg.report.document import Facts, Notes, Table
 from bayesavg.report.numbers import probability, significant
 
 _MOST_ROWS = 60
 _SHOWN_ODDS = 1e6
 
 
-def summarise(
+class Parts(NamedTuple):
+    """The sections of the summary, in order."""
+
+    warnings: Notes
+    facts: Facts
+    terms: Table
+    sets: Table
+    coefficients: Table
+    models: Table
+    notices: Notes
+
+
+def title(analysis: Analysis) -> str:
+    what = f"{analysis.family.response.title} of {analysis.design.encoder.response}"
+    return f"Bayesian model averaging: {what}"
+
+
+def parts(
     analysis: Analysis,
     coefficients: pd.DataFrame,
     models: pd.DataFrame,
     level: float | None,
     conditional: bool,
     notices: Sequence[Notice],
-) -> Document:
+) -> Parts:
     terms, hidden = _terms(analysis)
     error = coefficients.attrs.get("interval_error")
     sampled = (
@@ -63,7 +81,7 @@ def summarise(
     legend += " Bayes factor: how many times the data multiplied the odds." * (
         "Bayes factor" in terms
     )
-    sections: list[Section] = [
+    return Parts(
         Notes("Warnings", [notice for notice in notices if notice.doubtful]),
         Facts(_facts(analysis)),
         Table(f"Which terms matter{most}", terms, legend),
@@ -82,9 +100,7 @@ def summarise(
             "Bayes factor against the model with no candidate terms.",
         ),
         Notes("Notices", [notice for notice in notices if not notice.doubtful]),
-    ]
-    title = f"{analysis.family.response.title} of {analysis.design.encoder.response}"
-    return Document(f"Bayesian model averaging: {title}", sections)
+    )
 
 
 def _facts(analysis: Analysis) -> dict[str, str]:

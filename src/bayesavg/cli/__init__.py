@@ -21,7 +21,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-_COMMANDS = ["fit", "datasets"]
+_COMMANDS = ["fit", "predict", "sensitivity", "datasets"]
 for _name in _COMMANDS:  # By path, so that a command imports only its own options.
     app.command(f"bayesavg.cli.{_name}:{_name}")
 

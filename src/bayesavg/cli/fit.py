@@ -1,12 +1,22 @@
 """`bayesavg fit`."""
 
-import sys
-from dataclasses import asdict
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from bayesavg.cli.options import FileOptions, ModelOptions, ResultOptions, SearchOptions
+from bayesavg.cli.options import (
+    FileOptions,
+    ModelOptions,
+    OutputOptions,
+    PredictionOptions,
+    ResultOptions,
+    SearchOptions,
+)
+
+_PLOTS = (
+    *("inclusion", "models", "forest", "density", "sizes", "cumulative"),
+    *("residuals", "joint", "convergence", "predictions", "survival"),
+)
 
 
 def fit(
@@ -17,6 +27,8 @@ def fit(
     model: ModelOptions | None = None,
     search: SearchOptions | None = None,
     results: ResultOptions | None = None,
+    predictions: PredictionOptions | None = None,
+    outputs: OutputOptions | None = None,
     files: FileOptions | None = None,
 ) -> None:
     """Average over every regression that a subset of the formula's terms gives.
@@ -24,31 +36,40 @@ def fit(
     Parameters
     ----------
     data
-        A CSV file, - for standard input, or a bundled data set's name.
+        A file (CSV, Excel, Stata, SPSS or Parquet), - for standard input, or a bundled data set.
     formula
         Such as "log(y) ~ a + b + a:b", or "y ~ ." for all other columns.
     more_formulas
         With several formulas, only those models are averaged.
     """
-    from bayesavg.api import fitting
-    from bayesavg.cli.results import Requests, as_json, as_text, split_terms
-    from bayesavg.io.frames import as_frame
-    from bayesavg.regression.formula import column_names
+    from bayesavg.cli.destinations import Destinations
+    from bayesavg.cli.output import print_notices
+    from bayesavg.cli.regression import Regression
+    from bayesavg.cli.results import Requests
 
-    model, formulas = (
-        model or ModelOptions(),
-        [formula, *more_formulas] if more_formulas else formula,
+    results, outputs = results or ResultOptions(), outputs or OutputOptions()
+    destinations = Destinations(
+        [data, results.predict],
+        tables=outputs.table,
+        plots=outputs.plot,
+        plot_names=_PLOTS,
+        others=[outputs.save, outputs.report],
     )
-    wanted, reading = column_names(formulas), asdict(files or FileOptions())
-    frame = as_frame(data, wanted, **reading)
-    results = results or ResultOptions()
-    new = None if results.predict is None else as_frame(results.predict, wanted, **reading)
-    requests = Requests(results, frame, new)  # Checked now, before any long search.
-    settings = asdict(model) | asdict(search or SearchOptions())
-    settings["always"] = [term for text in model.always for term in split_terms(text, frame)]
-    for name in ("together", "exclusive"):
-        settings[name] = [split_terms(text, frame) for text in settings[name]]
-    fitted = requests.narrow(fitting.fit(formulas, frame, **settings))
-    for notice in fitted.notices:
-        print(f"{'Warning' if notice.doubtful else 'Note'}: {notice}", file=sys.stderr)
-    print(as_json(fitted, requests, settings) if results.json else as_text(fitted, requests))
+    regression = Regression(data, [formula, *more_formulas], model, search, files)
+    requests = Requests(results, predictions or PredictionOptions(), regression)
+    fitted, level = requests.narrow(regression.fit()), results.level or 0.95
+    print_notices(fitted.notices)
+    try:
+        if outputs.save:
+            fitted.save(outputs.save)
+        if outputs.table:
+            destinations.write_tables(fitted.coefficients(level, results.conditional))
+        destinations.write_plots(lambda name, ax: getattr(fitted.plot, name)(ax=ax))
+        if outputs.report:
+            from bayesavg.api.report import write_report
+
+            shown = ("level", "given", "without", "single")
+            command = regression.command(**{name: getattr(results, name) for name in shown})
+            write_report(fitted, outputs.report, level, outputs.sensitivity, command)
+    finally:  # A file that fails must not cost the result of a long search.
+        print(requests.as_json(fitted) if results.json else requests.as_text(fitted))

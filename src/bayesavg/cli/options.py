@@ -1,4 +1,4 @@
-"""The options of `bayesavg fit`, in the groups that `--help` shows."""
+"""The options that commands share, in the groups that `--help` shows."""
 
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -102,6 +102,13 @@ class ResultOptions:
     """A weighted sum of coefficients, such as a=1,b=-1."""
     predict: str | None = None
     """A file of rows to predict. If it holds the response, their log densities are added."""
+    draws: int | None = None
+    """Print this many posterior draws of the coefficients."""
+
+
+@Parameter(name="*", group=Group("Predictions", sort_key=4))
+@dataclass
+class PredictionOptions:
     predict_weights: str | None = None
     """The new rows' weights after a weighted fit: a number, a column or an expression."""
     of: str = "mean"
@@ -109,12 +116,27 @@ class ResultOptions:
     scale: str = "response"
     """Predict on the response or the link scale."""
     survival: str | None = None
-    """With --predict, in a Cox model: give survival at these times, separated by commas."""
-    draws: int | None = None
-    """Print this many posterior draws of the coefficients."""
+    """In a Cox model: give survival at these times, separated by commas."""
 
 
-@Parameter(name="*", group=Group("Reading files", sort_key=4))
+@Parameter(name="*", group=Group("Writing files", sort_key=5))
+@dataclass
+class OutputOptions:
+    report: str | None = None
+    """Write the findings, tables, plots and methods to this HTML file."""
+    sensitivity: Annotated[bool, Parameter(negative="--no-sensitivity")] = True
+    """Put a check across priors in the report. It takes several more fits."""
+    save: str | None = None
+    """Save the fit to this file, for bayesavg predict or ba.load."""
+    table: list[str] = field(default_factory=list)
+    """Write the coefficients, with intervals, to this .md, .tex, .csv or .xlsx file."""
+    plot: list[str] = field(default_factory=list)
+    """Draw the inclusion probabilities in this .pdf, .png or .svg file. NAME=FILE draws another
+    plot: models, forest, density, sizes, cumulative, residuals, joint, convergence, predictions
+    or survival. Repeat the option for each."""
+
+
+@Parameter(name="*", group=Group("Reading files", sort_key=6))
 @dataclass
 class FileOptions:
     sep: str | None = None

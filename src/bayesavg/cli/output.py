@@ -5,14 +5,37 @@ import math
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayesavg import __version__
 from bayesavg.core.errors import Notice
-from bayesavg.report.document import Document, Notes, Section
+from bayesavg.report.document import Document, Notes, Section, Table
+from bayesavg.report.numbers import cell
+
+
+class Result(NamedTuple):
+    """A table beside the summary. In JSON it is a list of rows, or else rows by label."""
+
+    key: str
+    title: str
+    table: pd.DataFrame
+    is_list: bool = False
+
+    def section(self) -> Table:
+        inner = list(range(1, self.table.index.nlevels))
+        return Table(self.title, self.table.reset_index(inner).map(cell))
+
+
+def by_key(results: Iterable[Result]) -> dict[str, Any]:
+    document: dict[str, Any] = {}
+    for key, _, table, is_list in results:
+        document |= {f"{key}_{name}": value for name, value in table.attrs.items()}
+        rows = table.reset_index() if table.index.nlevels > 1 else table
+        document[key] = rows.to_dict("records") if is_list else table
+    return document
 
 
 def print_notices(notices: Iterable[Notice]) -> None:

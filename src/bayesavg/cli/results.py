@@ -1,25 +1,21 @@
 """The results that `bayesavg fit` was asked for, as text or as JSON."""
 
-import json
-import math
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from dataclasses import asdict
 
 import pandas as pd
 
-from bayesavg import __version__
 from bayesavg.api.arguments import interval_level
 from bayesavg.api.fit import Fit
-from bayesavg.cli.options import ResultOptions
+from bayesavg.cli import output
+from bayesavg.cli.options import PredictionOptions, ResultOptions
+from bayesavg.cli.output import Result, numbered
+from bayesavg.cli.predictions import Predictions
+from bayesavg.cli.regression import Regression
 from bayesavg.core.checks import one_of, whole_number
 from bayesavg.core.errors import InputError
 from bayesavg.core.text import split_list
-from bayesavg.regression.formula import column_names
-from bayesavg.report.document import Notes, Table
-from bayesavg.report.numbers import significant
 
 _WAYS = ("probability", "median", "prediction")
 
@@ -50,43 +46,31 @@ _EXTRAS: dict[str, tuple[str, Callable[[Fit], pd.DataFrame]]] = {
 }
 
 
-class Result(NamedTuple):
-    key: str
-    title: str
-    table: pd.DataFrame
-
-
 class Requests:
-    """The options about results, checked and split."""
+    """The options about results, checked and split before any long search."""
 
     def __init__(
-        self, options: ResultOptions, frame: pd.DataFrame, new: pd.DataFrame | None
+        self, options: ResultOptions, predictions: PredictionOptions, regression: Regression
     ) -> None:
-        self.options, self.new = options, new
+        self.options, self.settings = options, regression.settings
+        self.new = None if options.predict is None else regression.read(options.predict)
+        self.predictions = Predictions.of(predictions, options.level)
         self.level = interval_level(options.level)
         whole_number("--models", options.models, 1)
         whole_number("--draws", 1 if options.draws is None else options.draws, 1)
-        one_of("thing to predict", options.of, ["mean", "observation"])
         shown = [name for text in options.show for name in split_list(text)]
         self.shown = [one_of("result", name, [*_EXTRAS, "signs", "ratios"]) for name in shown]
         self.hypotheses = [
-            {name: split_terms(text, frame)}
+            {name: regression.terms(text)}
             for name in ("any_of", "all_of")
             for text in getattr(options, name)
         ]
         one_of("way to choose a model", options.single or "median", _WAYS)
         self.given = [
-            [t for text in each for t in split_terms(text, frame)]
+            [t for text in each for t in regression.terms(text)]
             for each in (options.given, options.without)
         ]
-        one_of("scale", options.scale, ["response", "link"])
-        try:
-            self.times = [float(each) for each in split_list(options.survival or "")]
-        except ValueError:
-            raise InputError(
-                f"--survival takes times such as 30,365; got {options.survival!r}."
-            ) from None
-        if self.times and new is None:
+        if self.predictions.times and self.new is None:
             raise InputError(
                 "--survival needs --predict, with a file of the rows to draw curves for."
             )
@@ -120,76 +104,41 @@ class Requests:
                 "combinations", f"Combinations ({level * 100:g}% intervals)", pd.DataFrame(rows).T
             )
         if self.new is not None:
-            weights = self.options.predict_weights
-            table = fit.predict(
-                self.new, self.options.of, self.options.scale, level=level, weights=weights
-            )
-            if fit.family != "cox" and column_names(fit.formula.split("~")[0] + "~ 1") <= set(
-                self.new.columns
-            ):
-                try:
-                    table["log_density"] = fit.log_density(self.new, weights)
-                except InputError as error:
-                    print(f"Note: no log densities. {error}", file=sys.stderr)
-            title = f"Predictions of the {self.options.of} ({level * 100:g}% intervals)"
-            yield Result("predictions", title, _numbered(table, "row"))
-        if self.new is not None and self.times:
-            curves = fit.survival(_numbered(self.new, "row"), self.times, level).reset_index("time")
-            yield Result("survival", f"Survival ({level * 100:g}% bands)", curves)
+            yield from self.predictions.results(fit, self.new)
         if self.options.draws:
-            yield Result(
-                "draws", "Posterior draws", _numbered(fit.draws(self.options.draws), "draw")
-            )
+            draws = numbered(fit.draws(self.options.draws), "draw")
+            yield Result("draws", "Posterior draws", draws, is_list=True)
 
+    def as_text(self, fit: Fit) -> str:
+        summary = fit.summary(self.level, self.options.conditional, self.options.models)
+        return output.as_text(summary, [result.section() for result in self.results(fit)])
 
-def split_terms(text: str, frame: pd.DataFrame) -> list[str]:
-    return [text] if text in frame.columns else split_list(text, ",+")
-
-
-def as_text(fit: Fit, requests: Requests) -> str:
-    summary = fit.summary(requests.level, requests.options.conditional, requests.options.models)
-    sections = [
-        section
-        for section in summary.sections
-        if not isinstance(section, Notes) or section.title == "Warnings"
-    ]
-    sections += [Table(each.title, each.table.map(_cell)) for each in requests.results(fit)]
-    return str(replace(summary, sections=sections))
-
-
-def as_json(fit: Fit, requests: Requests, settings: dict[str, Any]) -> str:
-    options = requests.options
-    coefficients = fit.coefficients(requests.level, options.conditional)
-    document = {
-        "version": __version__,
-        "formula": fit.formula,
-        "family": fit.family,
-        "link": fit.link,
-        "event": None if fit.event is None else str(fit.event),
-        "rows": fit.n_rows,
-        "sample_size": fit.sample_size,
-        "n_models": fit.n_models,
-        "prior": str(fit.prior),
-        "g": fit.g,
-        "model_prior": str(fit.model_prior),
-        "settings": settings,
-        "log_bayes_factor": fit.log_bayes_factor,
-        "prior_inclusion": fit.prior_inclusion.to_dict(),
-        "inclusion": fit.inclusion.to_dict(),
-        "inclusion_error": fit.inclusion_error.to_dict(),
-        "coefficients": coefficients.to_dict("index"),
-        **coefficients.attrs,
-        "coefficient_error": fit.coefficient_error.to_dict(),
-        "search": asdict(fit.search),
-        "models": fit.models(options.models).to_dict("records"),
-        "notices": fit.notices,
-    }
-    for key, _, table in requests.results(fit):
-        table = table.reset_index() if key == "survival" else table
-        is_list = key in ("predictions", "draws", "survival")
-        document |= {f"{key}_{name}": value for name, value in table.attrs.items()}
-        document[key] = table.to_dict("records") if is_list else table.to_dict("index")
-    return json.dumps(_finite(document), indent=2, allow_nan=False)
+    def as_json(self, fit: Fit) -> str:
+        coefficients = fit.coefficients(self.level, self.options.conditional)
+        document = {
+            "formula": fit.formula,
+            "family": fit.family,
+            "link": fit.link,
+            "event": None if fit.event is None else str(fit.event),
+            "rows": fit.n_rows,
+            "sample_size": fit.sample_size,
+            "n_models": fit.n_models,
+            "prior": str(fit.prior),
+            "g": fit.g,
+            "model_prior": str(fit.model_prior),
+            "settings": self.settings,
+            "log_bayes_factor": fit.log_bayes_factor,
+            "prior_inclusion": fit.prior_inclusion,
+            "inclusion": fit.inclusion,
+            "inclusion_error": fit.inclusion_error,
+            "coefficients": coefficients,
+            **coefficients.attrs,
+            "coefficient_error": fit.coefficient_error,
+            "search": asdict(fit.search),
+            "models": fit.models(self.options.models).to_dict("records"),
+            "notices": fit.notices,
+        }
+        return output.as_json(document | output.by_key(self.results(fit)))
 
 
 def _weights(text: str) -> dict[str, float]:
@@ -201,24 +150,3 @@ def _weights(text: str) -> dict[str, float]:
     except ValueError:
         raise InputError(f"Cannot read the combination {text!r}. Write it as a=1,b=-1.") from None
     return weights
-
-
-def _numbered(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    return table.set_axis(pd.RangeIndex(1, len(table) + 1, name=name))
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, tuple):
-        return " + ".join(value) or "(none)"
-    if value is None or value != value:
-        return ""
-    return significant(value) if isinstance(value, float) else str(value)
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no infinity or NaN, so they become null."""
-    if isinstance(value, dict):
-        return {key: _finite(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_finite(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

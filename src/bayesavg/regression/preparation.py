@@ -139,19 +139,24 @@ def _column_order(design: Design, blocks: Blocks) -> tuple[Ints, Ints]:
     return np.array(order, dtype=np.int64), np.diff(starts).astype(np.int64)[candidates]
 
 
+def is_scarce(design: Design, choices: Choices, data: Dimensions) -> bool:
+    """Whether the largest models have so few rows, or events, to spare that they can fit noise."""
+    columns = data.flat_columns + data.candidate_columns
+    rare = rarer_outcomes(design.rows, choices.response, choices.counting)
+    has_few_events = rare is not None and rare < _EVENTS_PER_COLUMN * columns
+    return has_few_events or data.rows - columns < min(data.candidate_columns, _AMPLE_DF)
+
+
 def _default_model_prior(
     design: Design, choices: Choices, blocks: Blocks, data: Dimensions, notices: list[Notice]
 ) -> ModelPrior:
     if design.listed is not None:
         return Uniform()
-    terms = len(blocks.free)
-    residual_df = data.rows - data.flat_columns - data.candidate_columns
-    is_scarce, what = residual_df < min(data.candidate_columns, _AMPLE_DF), f"n = {data.rows:,.0f}"
-    if (rare := rarer_outcomes(design.rows, choices.response, choices.counting)) is not None:
-        is_scarce |= rare < _EVENTS_PER_COLUMN * (data.flat_columns + data.candidate_columns)
-        what += f", with {rare:,.0f} of the rarer outcome" * (rare != data.rows)
-    if terms < 2 or not is_scarce:
+    if (terms := len(blocks.free)) < 2 or not is_scarce(design, choices, data):
         return BetaBinomial(1, 1)
+    rare = rarer_outcomes(design.rows, choices.response, choices.counting)
+    what = f"n = {data.rows:,.0f}"
+    what += "" if rare in (None, data.rows) else f", with {rare:,.0f} of the rarer outcome"
     prior = BetaBinomial(1, terms)
     notices.append(
         Notice(

@@ -68,7 +68,8 @@ class Notes:
 
     def html(self) -> str:
         items = "".join(f"<li>{_escape(note)}</li>" for note in self.notes)
-        return f"<h4>{_escape(self.title)}</h4><ul>{items}</ul>" if items else ""
+        heading = f"<h4>{_escape(self.title)}</h4>" if self.title else ""
+        return f"{heading}<ul>{items}</ul>" if items else ""
 
 
 Section = Facts | Table | Notes

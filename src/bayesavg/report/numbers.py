@@ -2,14 +2,16 @@
 
 import math
 
+import pandas as pd
 
-def cell(value: object) -> str:
+
+def cell(value: object, digits: int = 4) -> str:
     """Any value in a table of results. A tuple is a model's terms."""
     if isinstance(value, tuple):
-        return " + ".join(value) or "(none)"
-    if value is None or value != value:
+        return " + ".join(map(str, value)) or "(none)"
+    if value is None or value is pd.NA or value != value:
         return ""
-    return significant(value) if isinstance(value, float) else str(value)
+    return significant(value, digits) if isinstance(value, float) else str(value)
 
 
 def probability(value: float) -> str:

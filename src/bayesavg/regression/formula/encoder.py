@@ -109,6 +109,11 @@ class Encoder:
             raise unknown_name("term", name, labels)
         return found[0]
 
+    def sources_of(self, term: int) -> set[str]:
+        """The data's columns that a term is computed from."""
+        atoms = (atom for block in self.recipe.codings[term] for atom, _ in block)
+        return {name for atom in atoms for name in columns_in(atom.node)}
+
     def encode(
         self,
         frame: pd.DataFrame,

@@ -1,0 +1,136 @@
+"""`Fit.report`: one page that holds an analysis from its findings to its methods."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesavg.api import methods, summary
+from bayesavg.api.findings import findings
+from bayesavg.api.fit import Fit
+from bayesavg.api.sensitivity import Sensitivity, vary_priors
+from bayesavg.core.checks import number_between
+from bayesavg.core.errors import InputError
+from bayesavg.io.output import FilePath, check_writable, replacing
+from bayesavg.plots.files import render
+from bayesavg.regression.search.dispatch import takes_at_most
+from bayesavg.report.document import Notes, Table
+from bayesavg.report.page import Code, Paragraph, Part, Picture, page
+
+_MODELS, _MOST_DROPPED = 10, 50
+_QUICK_SECONDS, _ROUGH_PRECISION = 4.0, 0.02
+
+
+def write_report(
+    fit: Fit, path: FilePath, level: float, sensitivity: bool, command: str = ""
+) -> None:
+    """`command` is the command line that made the fit, if one did."""
+    check_writable(path)
+    coefficients = fit.coefficients(number_between("level", level, 0, 1))
+    parts = summary.parts(
+        fit._analysis, coefficients, fit.models(_MODELS), level, False, fit.notices
+    )
+    verdict, robustness = _robustness(fit) if sensitivity else ([], [])
+    paragraph, references = methods.describe(fit)
+    plot = fit.plot
+    chapters: dict[str, list[Part]] = {
+        "Warnings": [Notes("", parts.warnings.notes)],
+        "Findings": [
+            Notes("", [*findings(fit, coefficients, level), *verdict]),
+            Paragraph("These are associations, within the models tried. They do not show causes."),
+        ],
+        "Terms": [
+            parts.terms,
+            parts.sets,
+            _figure(plot.inclusion, "The probability that each term is in the model."),
+        ],
+        "Coefficients": [
+            parts.coefficients,
+            _figure(
+                lambda ax: plot.forest(level=level, ax=ax), "Coefficients averaged over the models."
+            ),
+        ],
+        "Models": [
+            parts.models,
+            _figure(
+                plot.models,
+                "The terms of the most probable models. Each model is a column, as wide as its "
+                "probability.",
+            ),
+            _figure(plot.sizes, "The number of terms in the model, before and after the data."),
+        ],
+        "Robustness": robustness,
+        "Diagnostics": [parts.facts, *_diagnostics(fit)],
+        "Data": _data(fit, parts.notices),
+        "Methods": [Paragraph(paragraph), Notes("References", references)],
+        "Reproducing it": [*([Code(command)] if command else []), Code(methods.python_call(fit))],
+    }
+    with replacing(path) as stream:
+        stream.write(
+            page(summary.title(fit._analysis), chapters).encode(errors="xmlcharrefreplace")
+        )
+
+
+def _figure(draw: Callable[..., Any], caption: str) -> Part:
+    """Nothing, where the fit gives a plot nothing to show."""
+    try:
+        return Picture(render(draw, "svg"), caption)
+    except InputError:
+        return Paragraph("")
+
+
+def _robustness(fit: Fit) -> tuple[list[str], list[Part]]:
+    if fit.n_models == 1:
+        return [], []
+    try:
+        check = _quick_sensitivity(fit)
+    except InputError as error:
+        return [], [Paragraph(f"The usual other priors could not be tried. {error}")]
+    doubts = [notice for notice in check.notices if notice not in fit.notices]
+    figure = _figure(
+        check.plot.inclusion, "Each term's inclusion probability under each choice of prior."
+    )
+    return [check.verdict()], [
+        Paragraph(check.verdict()),
+        Notes("Warnings", doubts),
+        *check.tables(),
+        figure,
+    ]
+
+
+def _quick_sensitivity(fit: Fit) -> Sensitivity:
+    """Where a search is long, the refits sample, and only as finely as a check needs."""
+    analysis, search = fit._analysis, {}
+    is_quick = fit.search.method == "exact" and takes_at_most(
+        _QUICK_SECONDS, analysis.space, analysis.family.dimensions
+    )
+    if not is_quick and analysis.space.listed is None:
+        precision = max(_ROUGH_PRECISION, analysis.problem.settings.precision)
+        search = {"search": "tempered", "precision": precision}
+    return vary_priors(fit, None, None, search)
+
+
+def _diagnostics(fit: Fit) -> list[Part]:
+    caption = "Residuals against fitted values. A curve or a fan means that no model fits well."
+    return [
+        _figure(fit.plot.residuals, caption),
+        _figure(fit.plot.convergence, "How the sampler's estimates settled."),
+    ]
+
+
+def _data(fit: Fit, notices: Notes) -> list[Part]:
+    frame, design = fit._call.frame, fit._analysis.design
+    dropped = np.flatnonzero(~design.rows.complete)
+    if not len(dropped):
+        return [Paragraph(f"All {len(frame):,} rows were used."), notices]
+    shown = dropped[:_MOST_DROPPED]
+    gaps = frame.iloc[shown].loc[:, frame.columns.isin(design.sources)].isna()
+    causes = [", ".join(gaps.columns[row][:5]) or "(see the notices)" for row in gaps.to_numpy()]
+    cells = pd.DataFrame({"missing": causes}, pd.Index(shown + 1, name="row"))
+    if not frame.index.equals(pd.RangeIndex(len(frame))):
+        cells.insert(0, "label", list(map(str, frame.index[shown])))
+    legend = "Rows count from 1, below the header."
+    legend += f" These are the first {len(shown)}." * (len(shown) < len(dropped))
+    used = Paragraph(f"{fit.n_rows:,} of {len(frame):,} rows were used.")
+    return [used, notices, Table("Rows dropped", cells, legend)]

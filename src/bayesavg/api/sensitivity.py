@@ -1,0 +1,229 @@
+"""`Fit.sensitivity`: the same analysis under other priors."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayesavg.api.call import Call
+from bayesavg.api.fit import Fit
+from bayesavg.core.checks import one_of
+from bayesavg.core.errors import InputError, Notice, quoted
+from bayesavg.priors import spelling
+from bayesavg.priors.coefficients import (
+    BIC,
+    BRIC,
+    CoefficientPrior,
+    FixedG,
+    HyperG,
+    HyperGN,
+    MixtureOverG,
+    Robust,
+    UnitInformation,
+    ZellnerSiow,
+)
+from bayesavg.priors.models import BetaBinomial, ModelPrior, Uniform
+from bayesavg.regression import paradoxes
+from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.preparation import is_scarce, set_up
+from bayesavg.report.document import Document, Notes, Section, Table
+from bayesavg.report.numbers import probability
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Pair = tuple[CoefficientPrior, ModelPrior]
+
+_MOST_ROWS = 40
+_MOST_FITS = 1000
+_SEARCH_KEYWORDS = {"search", "precision", "chains", "max_steps", "seed", "workers", "progress"}
+
+
+class Sensitivity:
+    """One analysis under several priors. Each table has a column for each, the fit's own first."""
+
+    def __init__(self, fit: Fit, pairs: Sequence[Pair], call: Call) -> None:
+        self._fit, self._pairs = fit, pairs
+        inclusion, errors, means, sizes = {}, {}, {}, {}
+        self.notices: list[Notice] = []
+        """Reasons to doubt any of the fits."""
+        for label, (prior, model_prior) in zip(_labels(pairs), pairs, strict=True):
+            if (prior, model_prior) == (fit.prior, fit.model_prior):
+                each = fit
+            else:
+                changed = call.changed(None, {"prior": prior, "model_prior": model_prior})
+                each = Fit.of(changed, fit._analysis.design)
+            inclusion[label], errors[label] = each.inclusion, each.inclusion_error
+            means[label], sizes[label] = each.coefficients()["mean"], each.inclusion.sum()
+            self.notices += [
+                Notice(f"Under {label}: {notice}" if each is not fit else notice, notice.kind, True)
+                for notice in each.notices
+                if notice.doubtful and (each is fit or notice not in fit.notices)
+            ]
+        self.inclusion = pd.DataFrame(inclusion)
+        """Each term's inclusion probability."""
+        self.inclusion_error = pd.DataFrame(errors)
+        """Its Monte Carlo standard error."""
+        self.coefficients = pd.DataFrame(means)
+        """Each coefficient's posterior mean."""
+        self.priors = pd.DataFrame(
+            [tuple(map(str, pair)) for pair in pairs], list(sizes), ["prior", "model_prior"]
+        ).assign(mean_size=sizes)
+        """A row for each of those columns: its two priors, and the posterior mean model size."""
+
+    @property
+    def changed(self) -> "pd.Series[bool]":
+        """Whether a term is more likely in than out under some priors, and not under others."""
+        is_in = self.inclusion > 0.5
+        return (is_in.any(axis=1) & ~is_in.all(axis=1)).rename("changed")
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """`inclusion`, with `changed`."""
+        return self.inclusion.join(self.changed)
+
+    def bayes_factors(self, against: str = "g") -> pd.DataFrame:
+        """The log Bayes factor of the best model against the null, as g or ``"r_squared"`` varies.
+
+        It falls to zero as g grows, whatever the data: Bartlett's paradox. Under a fixed g it stays
+        bounded even as the fit becomes perfect: the information paradox.
+        """
+        one_of("thing to vary", against, ["g", "r_squared"])
+        analysis, columns = self._under_g, paradoxes.telling_model(self._fit._analysis)
+        used = [prior for prior, _ in self._pairs if isinstance(prior, FixedG | MixtureOverG)]
+        if against == "g":
+            g, log_bf = paradoxes.against_g(analysis, columns)
+            mixtures = [p for p in used if isinstance(p, MixtureOverG)]
+            levels = {str(prior): paradoxes.under(analysis, columns, prior) for prior in mixtures}
+            return pd.DataFrame({"fixed g": log_bf, **levels}, pd.Index(g, name="g"))
+        if self._fit.family != "gaussian":
+            raise InputError('Only a linear model has an R². Use against="g".')
+        curves = {
+            str(prior): paradoxes.against_fit(analysis, columns.shape[1], prior)
+            for prior in dict.fromkeys([UnitInformation(), ZellnerSiow(), *used])
+        }
+        return pd.DataFrame(curves, pd.Index(1 - paradoxes.shares_unexplained(), name="R²"))
+
+    @property
+    def plot(self) -> "SensitivityPlots":
+        return SensitivityPlots(self)
+
+    def verdict(self) -> str:
+        """The finding, in a sentence or two."""
+        changed, count = self.changed.index[self.changed], len(self._pairs)
+        if not len(changed):
+            return (
+                f"Under all {count} choices of prior, the same terms are more likely in than out."
+            )
+        others = " Every other term stays on one side." * (len(changed) < len(self.changed))
+        return (
+            f"The conclusion depends on the prior for {quoted(changed, 10)}: across {count} choices, "
+            f"the inclusion probability falls on both sides of 1/2.{others}"
+        )
+
+    def summary(self) -> Document:
+        warnings = Notes("Warnings", self.notices)
+        sections = [warnings, Notes("Finding", [self.verdict()]), *self.tables()]
+        return Document(f"Prior sensitivity: {self._fit.formula}", sections)
+
+    def tables(self) -> list[Section]:
+        numbers = pd.RangeIndex(1, len(self.priors) + 1, name="choice")
+        priors = self.priors.set_axis(["coefficient prior", "model prior", "mean size"], axis=1)
+        priors = priors.set_axis(numbers).assign(
+            **{"mean size": lambda t: t["mean size"].map("{:.2f}".format)}
+        )
+        leading = self.inclusion.max(axis=1).rank(ascending=False, method="first") <= _MOST_ROWS
+        cells = self.inclusion[leading].map("{:.2f}".format).set_axis(numbers, axis=1)
+        cells[""] = self.changed[leading].map({True: "changes", False: ""})
+        title = "Inclusion probability under each choice"
+        if not leading.all():
+            title += f" (the {_MOST_ROWS} most probable of {len(leading):,} terms)"
+        legend = "Choice 1 is the fit's own. changes: it is above 1/2 under only some choices."
+        if error := self.inclusion_error.to_numpy().max(initial=0):
+            legend += f" Monte Carlo errors are up to {probability(error)}."
+        return [Table("Priors", priors), Table(title, cells, legend)]
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    @functools.cached_property
+    def _under_g(self) -> Analysis:
+        """The fit's models, set up for g-priors whatever its own prior was."""
+        call = self._fit._call.changed(None, {"prior": UnitInformation()})
+        return set_up(self._fit._analysis.design, call.choices, call.runner)[0]
+
+
+class SensitivityPlots:
+    """Each method draws on `ax`, or on a new figure, and returns the axes."""
+
+    def __init__(self, result: Sensitivity) -> None:
+        self._result = result
+
+    def inclusion(self, ax: "Axes | None" = None) -> "Axes":
+        """Each term's inclusion probability under each prior, marking those that cross 1/2."""
+        from bayesavg.plots.sensitivity import inclusion_across_priors
+
+        return inclusion_across_priors(self._result.inclusion, self._result.changed, ax)
+
+    def bayes_factors(self, against: str = "g", ax: "Axes | None" = None) -> "Axes":
+        """The curves of `Sensitivity.bayes_factors`."""
+        from bayesavg.plots.sensitivity import bayes_factor_curves
+
+        return bayes_factor_curves(self._result.bayes_factors(against), ax)
+
+
+def vary_priors(
+    fit: Fit, priors: Any, model_priors: Any, changes: Mapping[str, Any]
+) -> Sensitivity:
+    """The fit's own pair of priors comes first, whether or not it was named."""
+    if "prior" in changes or "model_prior" in changes:
+        raise InputError("Name the priors to try as priors=[...] and model_priors=[...].")
+    for name in changes.keys() - _SEARCH_KEYWORDS:
+        raise InputError(f"Only the priors and the search may vary. For {name}, use fit.refit.")
+    own: Pair = fit.prior, fit.model_prior
+    others: Iterable[Pair]
+    if priors is None and model_priors is None:
+        usual = _usual_priors(fit)
+        others = [*((p, own[1]) for p in usual[0]), *((own[0], m) for m in usual[1])]
+    else:
+        first = [spelling.coefficient_prior(each) for each in _listed(priors, own[0])]
+        second = [spelling.model_prior(each) for each in _listed(model_priors, own[1])]
+        others = itertools.product(first, second)
+    pairs = list(dict.fromkeys([own, *others]))
+    if not 2 <= len(pairs) <= _MOST_FITS:
+        raise InputError(f"Give between 1 and {_MOST_FITS:,} priors other than the fit's own.")
+    return Sensitivity(fit, pairs, fit._call.changed(None, changes))
+
+
+def _usual_priors(fit: Fit) -> tuple[list[CoefficientPrior], list[ModelPrior]]:
+    """With scarce rows, BIC and priors that expect half the terms would only fit noise."""
+    analysis, terms = fit._analysis, len(fit._analysis.blocks.free)
+    priors: list[CoefficientPrior] = [UnitInformation(), BRIC()]
+    priors += [ZellnerSiow(), HyperG()] if fit.family == "gaussian" else [Robust(), HyperGN()]
+    sparse = BetaBinomial(1, max(terms, 1))
+    if is_scarce(analysis.design, fit._call.choices, analysis.family.dimensions):
+        return priors, [sparse, *([BetaBinomial(expected_size=3)] if terms > 6 else [])]
+    return [*priors, BIC()], [Uniform(), BetaBinomial(), sparse]
+
+
+def _listed(given: Any, own: object) -> list[Any]:
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    listed = list(given) if several else [given]
+    return [
+        own if each is None or (isinstance(each, str) and each == "auto") else each
+        for each in listed
+    ]
+
+
+def _labels(pairs: Sequence[Pair]) -> list[str]:
+    """Only what varies, numbered where two of the user's own densities would read alike."""
+    varying = [i for i, side in enumerate(zip(*pairs, strict=True)) if len(set(side)) > 1]
+    labels = [", ".join(str(pair[i]) for i in varying) for pair in pairs]
+    return [
+        f"{label} #{i + 1}" if labels.count(label) > 1 else label for i, label in enumerate(labels)
+    ]

@@ -1,0 +1,67 @@
+"""A regression as the command line describes it, for `fit` and for `sensitivity`."""
+
+import os
+import shlex
+from dataclasses import asdict, replace
+from typing import Any
+
+import pandas as pd
+
+from bayesavg.api import fitting
+from bayesavg.api.fit import Fit
+from bayesavg.cli.options import FileOptions, ModelOptions, SearchOptions
+from bayesavg.core.text import split_list
+from bayesavg.io.frames import as_frame
+from bayesavg.regression.formula import column_names
+
+
+class Regression:
+    def __init__(
+        self,
+        data: str,
+        formulas: list[str],
+        model: ModelOptions | None,
+        search: SearchOptions | None,
+        files: FileOptions | None,
+    ) -> None:
+        self._name, self._formulas = os.path.basename(data), formulas
+        model, search, self._files = (
+            model or ModelOptions(),
+            search or SearchOptions(),
+            files or FileOptions(),
+        )
+        self._options = model, search, self._files
+        self.frame = self.read(data)
+        self.settings = asdict(model) | asdict(search)
+        self.settings["always"] = [term for text in model.always for term in self.terms(text)]
+        for name in ("together", "exclusive"):
+            self.settings[name] = [self.terms(text) for text in self.settings[name]]
+
+    def read(self, path: str) -> pd.DataFrame:
+        return as_frame(path, column_names(self._formulas), **asdict(self._files))
+
+    def terms(self, text: str) -> list[str]:
+        return [text] if text in self.frame.columns else split_list(text, ",+")
+
+    def fit(self) -> Fit:
+        formula = self._formulas if len(self._formulas) > 1 else self._formulas[0]
+        fitted = fitting.fit(formula, self.frame, **self.settings)
+        if self._name != "-" and self._files == FileOptions():
+            fitted._call = replace(fitted._call, source=self._name)
+        return fitted
+
+    def command(self, **more: Any) -> str:
+        """The options that bear on the numbers, as they would be typed."""
+        given = {
+            name: value
+            for options in self._options
+            for name, value in asdict(options).items()
+            if name == "seed" or value != getattr(type(options)(), name)
+        }
+        words = ["bayesavg", "fit", self._name, *self._formulas]
+        for name, value in (given | more).items():
+            flag = f"--{name.replace('_', '-')}"
+            if value is not None and name not in ("workers", "progress"):
+                values = value if isinstance(value, list) else [value]
+                words += [flag if each is True else f"{flag}={each}" for each in values]
+        return shlex.join(words)

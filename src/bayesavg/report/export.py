@@ -1,0 +1,159 @@
+"""Tables for papers and spreadsheets. Text stays text in each, whatever it looks like."""
+
+import csv
+import io
+import math
+import os
+import re
+from collections.abc import Callable, Iterator
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesavg.core.errors import InputError
+from bayesavg.report.numbers import cell
+
+Grid = list[list[Any]]
+"""The header, then the rows. Each cell is text, a number, or None where missing."""
+
+SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".xlsx": "xlsx"}
+
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 2**20, 2**14, 2**15 - 1
+_MARKDOWN = {each: f"\\{each}" for each in "\\`*_[]|"} | {
+    each: f"&#{ord(each)};" for each in "<>&$~"
+}
+_LATEX = {each: f"\\{each}" for each in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    "[": "{[}",  # After \\, a bracket or a star would be read as its option.
+    "*": "{*}",
+}
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    if (suffix := os.path.splitext(path)[1].lower()) not in SUFFIXES:
+        raise InputError(
+            f"Cannot tell the format of {os.fspath(path)!r}. End its name in one of "
+            f"{', '.join(SUFFIXES)}."
+        )
+    return SUFFIXES[suffix]
+
+
+def as_text(table: pd.DataFrame, format: str, digits: int) -> str:
+    grid = _grid(table)
+    if format == "csv":
+        return _csv(grid)
+    return (_markdown if format == "markdown" else _latex)(grid, digits)
+
+
+def as_bytes(table: pd.DataFrame, format: str, digits: int) -> bytes:
+    if format == "xlsx":
+        return _xlsx(table)
+    text = as_text(table, format, digits)
+    # Without a byte order mark, Excel would misread letters beyond ASCII.
+    return text.encode("utf-8-sig" if format == "csv" and not text.isascii() else "utf-8")
+
+
+def _grid(table: pd.DataFrame) -> Grid:
+    names = list(table.index.names)
+    labels = [] if names == [None] and table.index.equals(pd.RangeIndex(len(table))) else names
+    header = [*(name or "" for name in labels), *table.columns]
+    index = table.index.to_frame(index=False).iloc[:, : len(labels)]
+    columns = [values.tolist() for part in (index, table) for _, values in part.items()]
+    body = ([_value(each) for each in row] for row in zip(*columns, strict=True))
+    return [[cell(each) for each in header], *body]
+
+
+def _value(value: object) -> object:
+    if isinstance(value, Real) and not isinstance(value, bool | np.bool_):
+        return None if value != value else value
+    return cell(value) or None
+
+
+def _shown(
+    grid: Grid, text: Callable[[str], str], number: Callable[[Any], str]
+) -> Iterator[list[str]]:
+    def show(value: Any) -> str:
+        if isinstance(value, str):
+            return text(" ".join(value.split()))
+        return "" if value is None else number(value)
+
+    return ([show(each) for each in row] for row in grid)
+
+
+def _is_numeric(grid: Grid) -> list[bool]:
+    return [not any(isinstance(each, str) for each in body) for _, *body in zip(*grid, strict=True)]
+
+
+def _markdown(grid: Grid, digits: int) -> str:
+    escapes = str.maketrans(_MARKDOWN)
+    head, *body = _shown(grid, lambda text: text.translate(escapes), lambda x: cell(x, digits))
+    rule = ["--:" if numeric else ":--" for numeric in _is_numeric(grid)]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (head, rule, *body))
+
+
+def _latex(grid: Grid, digits: int) -> str:
+    escapes = str.maketrans(_LATEX)
+
+    def text(plain: str) -> str:
+        return re.sub(r"([-',])(?=\1)", r"\1{}", plain.translate(escapes))  # No ligatures.
+
+    def number(value: float) -> str:
+        shown = cell(value, digits).replace("inf", r"\infty")
+        return "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", shown) + "$"
+
+    head, *body = (" & ".join(row) + r" \\" for row in _shown(grid, text, number))
+    alignment = "".join("r" if numeric else "l" for numeric in _is_numeric(grid))
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _csv(grid: Grid) -> str:
+    def inert(value: object) -> object:
+        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{value}" if is_formula else value
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(inert, row) for row in grid)
+    return text.getvalue()
+
+
+def _xlsx(table: pd.DataFrame) -> bytes:
+    import xlsxwriter
+
+    if len(table) >= _SHEET_ROWS or table.shape[1] + table.index.nlevels > _SHEET_COLUMNS:
+        raise InputError(
+            f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, and this table has "
+            f"{len(table):,} of {table.shape[1]:,}. Write it as CSV."
+        )
+    stream = io.BytesIO()
+    with xlsxwriter.Workbook(stream, {"in_memory": True}) as book:
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        for i, row in enumerate(_grid(table)):
+            for j, value in enumerate(row):
+                _write_cell(sheet, (i, j), value, None if i else bold)
+        sheet.freeze_panes(1, 0)
+        sheet.autofit()
+    return stream.getvalue()
+
+
+def _write_cell(sheet: Any, place: tuple[int, int], value: Any, style: Any) -> None:
+    if value is None:
+        return
+    if not isinstance(value, str) and math.isfinite(value):
+        sheet.write_number(*place, value)
+    elif len(text := str(value)) > _CELL_LENGTH:
+        raise InputError(
+            f"A sheet's cell holds {_CELL_LENGTH:,} characters. Write the table as CSV."
+        )
+    elif text.startswith("<r>"):  # XlsxWriter would copy this into the file as XML.
+        sheet.write_rich_string(*place, text[:1], text[1:2], text[2:])
+    else:
+        sheet.write_string(*place, text, style)
