@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import gammaln, ndtr, xlogy
+from scipy.special import gammaln, ndtr, ndtri, xlogy
 
 from bayesavg.core.arrays import Floats
 from bayesavg.marginal.transforms import Box, Simplex, Transform, log_standard_normal
@@ -101,13 +101,23 @@ class Independent(Block):
 class Quantiles(Independent):
     """Normal scores as free coordinates, for mass that no density in floating point can hold."""
 
+    sample = Block.sample
+
     def sample_free(self, rng: Generator, count: int) -> Floats:
         return rng.standard_normal((count, self.transform.size))
 
     def decode(self, free: Floats) -> tuple[Floats, Floats]:
         tail = ndtr(-np.abs(free)).clip(1e-15 if self.discrete else 1e-300)
         left, right = self._call(["ppf", "icdf"], tail), self._call(["isf", "iccdf"], tail)
-        return self._box.inside(np.where(free < 0, left, right)), log_standard_normal(free)
+        values = np.where(free < 0, left, right)
+        if not self.discrete:  # So that a likelihood can square them, or their inverses.
+            values = np.copysign(np.abs(values).clip(1e-100, 1e100), values)
+        return self._box.inside(values), log_standard_normal(free)
+
+    def encode(self, values: Floats) -> Floats:
+        own = self._call(["pmf"], values) / 2 if self.discrete else 0.0
+        below, above = self._call(["cdf"], values) - own, self._call(["sf", "ccdf"], values) + own
+        return np.asarray(np.copysign(ndtri(np.minimum(below, above).clip(1e-300)), below - above))
 
 
 class Counts(Quantiles):

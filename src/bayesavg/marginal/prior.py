@@ -53,6 +53,10 @@ class Prior:
     def sample_free(self, rng: Generator, count: int) -> Floats:
         return np.hstack([block.sample_free(rng, count) for block in self.blocks])
 
+    def encode(self, values: Floats) -> Floats:
+        pairs = zip(self.blocks, self.transform.columns, strict=True)
+        return np.hstack([block.encode(values[:, span]) for block, span in pairs])
+
     def decode(self, free: Floats) -> tuple[Floats, Floats]:
         """The parameters, and the log prior density of the free coordinates, Jacobian included."""
         pairs = zip(self.blocks, self.transform.coordinates, strict=True)
