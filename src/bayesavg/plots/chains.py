@@ -1,14 +1,16 @@
 """The paths of Markov chains."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
 from bayesavg.core.errors import InputError
-from bayesavg.plots import style
+from bayesavg.plots import style, ticks
+
+AFTER_WARM_UP = "Steps of each chain, after warm-up"
 
 _MOST_POINTS = 2_000  # a chain; a page shows no more
 
@@ -37,12 +39,35 @@ def traces(
             at[kept], chain[kept], color=colour, lw=0.7, alpha=0.75, label=f"Chain {number + 1}"
         )
     if np.array_equal(values, values.round()):
-        ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+        ticks.whole(ax.yaxis)
     ax.margins(x=0)
-    ax.set(xlabel=step_label, ylabel=style.literal(label))
+    if at.max() >= 1000:
+        ticks.whole(ax.xaxis)
+    ax.set_xlabel(step_label)
+    style.label_y(ax, style.literal(label))
     if 1 < len(values) <= len(style.COLOURS):
         for line in style.legend_above(ax).get_lines():
             line.set(linewidth=2, alpha=1)
+    return ax
+
+
+def running_estimates(
+    steps: NDArray[Any], estimates: NDArray[Any], names: Sequence[str], note: str, ax: Axes | None
+) -> Axes:
+    """Inclusion probabilities by (chain, checkpoint, name). A name's lines should draw together."""
+    ax, handles = style.axes(ax), []
+    for number, label in enumerate(style.literals(names, 24)):
+        look = {"color": style.COLOURS[number], "marker": style.MARKERS[number], "markevery": [-1]}
+        handles.append(ax.plot(steps, estimates[..., number].T, lw=1, ms=4, **look)[0])
+        handles[-1].set_label(label)
+    if steps[-1] > 20 * steps[0]:
+        ax.set_xscale("log")
+        ticks.on_log_scale(ax.xaxis)
+    else:
+        ticks.whole(ax.xaxis)
+    ax.set_xlabel(AFTER_WARM_UP if len(estimates) > 1 else "Models drawn")
+    style.label_y(ax, "Running inclusion probability")
+    style.legend_above(ax, handles, 6, title=note)
     return ax
 
 

@@ -18,6 +18,7 @@ _ROUGH = 0.1
 """A term whose models the sample holds with a larger relative error gets a search of its own."""
 
 _CELLS_PER_CHUNK = 2**22
+_DENSITY_POINTS, _DENSITY_LEVEL = (96, 64, 64), 0.999
 
 Columns = dict[str, Floats]
 
@@ -30,6 +31,14 @@ class Request(NamedTuple):
     def tails(self) -> Floats:
         assert self.level is not None
         return np.array([(1 - self.level) / 2, (1 + self.level) / 2])
+
+
+class Density(NamedTuple):
+    """A coefficient's posterior. The area under `height` and the `spike` at zero sum to one."""
+
+    values: Floats
+    height: Floats
+    spike: float
 
 
 def describe(analysis: Analysis, functions: Linear, request: Request) -> Columns:
@@ -68,6 +77,45 @@ def describe_coefficients(analysis: Analysis, request: Request, conditional: boo
                 for name, values in describe(given_in, family.coefficients(rows), request).items():
                     table[name][rows] = values
     return table
+
+
+def density(analysis: Analysis, coefficient: int) -> Density:
+    """The intercept is coefficient 0, and the design's columns follow."""
+    rows, request = np.array([coefficient]), Request(_DENSITY_LEVEL)
+    function, column = analysis.family.coefficients(rows), analysis.family.direct[0][rows]
+    only_spike, share = Density(np.zeros(0), np.zeros(0), 1.0), 1.0
+    if column[0] < 0:
+        ends = describe(analysis, function, request)
+    else:
+        block = _block_of_coefficients(analysis)[rows]
+        if not (inclusion := analysis.posterior.inclusion[block]) > 0:
+            return only_spike
+        if _presence(analysis, column, inclusion)[1][0]:
+            analysis = analysis.within(analysis.space.restrict(block.tolist()))
+        share = float(inclusion[0] / _presence(analysis, column, inclusion)[0][0])
+        ends = _describe_slopes(analysis, rows, block, request, conditional=True)[0]
+    if ends["lower"][0] == ends["upper"][0]:
+        return only_spike
+    values = np.linspace(ends["lower"][0], ends["upper"][0], _DENSITY_POINTS[0])
+    below, height, mass = analysis.mixture.distribution(function, values)
+    for count in _DENSITY_POINTS[1:]:  # More points where the mass is, since a peak can be narrow.
+        added = np.interp(np.linspace(below[0], below[-1], count + 2)[1:-1], below, values)
+        more = analysis.mixture.distribution(function, added)
+        values, order = np.unique(np.append(values, added), return_index=True)
+        below, height = np.append(below, more[0])[order], np.append(height, more[1])[order]
+    return Density(values, share * height, max(1 - share * mass, 0.0))
+
+
+def mean_signs(analysis: Analysis, models: Ints, coefficients: Ints) -> Floats:
+    """The sign of some coefficients' posterior means in each model, by (coefficient, model)."""
+    family = analysis.family
+    functions, signs = family.coefficients(coefficients), np.zeros((len(coefficients), len(models)))
+    for rows, columns in analysis.space.by_column_count(models):
+        fits = family.fit(columns)
+        means = fits.moments(analysis.problem.evidence(fits.k)).mean
+        working = np.einsum("cmk,mk->cm", functions.slopes[:, fits.columns], means)
+        signs[:, rows] = np.sign(functions.centre[:, None] + functions.scale[:, None] * working)
+    return signs
 
 
 def mean_errors(analysis: Analysis) -> Floats:
@@ -119,8 +167,7 @@ def _describe_slopes(
     if request == Request():
         return table, unsure
 
-    sampled, error = (each[column] for each in analysis.mixture.presence(len(posterior.mean)))
-    is_rare = (sampled < 1e-6) | (error > _ROUGH * inclusion)
+    sampled, is_rare = _presence(analysis, column, inclusion)
     mass = np.ones(len(rows)) if conditional else inclusion
     shape = _normal_shape(unit * mean_if_in, unit * sd_if_in, mass, request)
     # A sampler cannot afford a search for each rare term, so those keep the normal shape.
@@ -138,6 +185,13 @@ def _describe_slopes(
         advice = "intervals and signs are normal approximations. fit.given(term) is accurate."
         warnings.warn(f"{text} {advice}", ReliabilityWarning, stacklevel=4)
     return table | shape, unsure if posterior.errors else unsure | is_rare
+
+
+def _presence(analysis: Analysis, columns: Ints, inclusion: Floats) -> tuple[Floats, Bools]:
+    """The sample's share of models with each working column, and whether it holds too few."""
+    presence = analysis.mixture.presence(len(analysis.posterior.mean))
+    sampled, error = (each[columns] for each in presence)
+    return sampled, (sampled < 1e-6) | (error > _ROUGH * inclusion)
 
 
 def _shape(

@@ -141,6 +141,18 @@ class Mixture:
         scale = functions.scale[:, None] * off_spike
         return Quantiles(functions.centre[:, None] + scale * values, scale * error)
 
+    def distribution(self, function: Linear, values: Floats) -> tuple[Floats, Floats, float]:
+        """One function's cdf and density at many values, leaving out its spike; and their mass."""
+        points = np.resize(
+            (values - function.centre) / function.scale, (WIDTH, -(-len(values) // WIDTH))
+        )
+        copies = function.take(np.zeros(WIDTH, dtype=np.int64))  # So that every lane has work.
+        sums = self._evaluate(kernel.add_cdf, copies, points).reshape(points.size, -1)[
+            : len(values)
+        ]
+        density = sums[:, kernel.DENSITY] / function.scale
+        return sums[:, kernel.CDF], density, float(sums[0, kernel.SPREAD_MASS])
+
     def log_density(self, functions: Linear, values: Floats) -> Floats:
         points = (values - functions.centre) / functions.scale
         peak, density = self._evaluate(kernel.add_log_density, functions, points[:, None])[

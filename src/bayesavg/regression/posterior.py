@@ -93,6 +93,20 @@ def shares_of(models: Ints, weight: Floats, blocks: int) -> tuple[Floats, Floats
     return inclusion, exclusion, add_up((models >= 0).sum(axis=1), weight, blocks + 1)
 
 
+class History(NamedTuple):
+    """How a sampler's run went. Adaptive sampling counts as one chain, and has no path."""
+
+    blocks: Ints
+    """The few whose inclusion probabilities have the largest errors."""
+    steps: Ints
+    """Each chain's steps since warm-up, at each checkpoint."""
+    inclusion: Floats
+    """The estimates so far, by (chain, checkpoint, block)."""
+    log_weight: Floats
+    size: Ints
+    """With `log_weight`, the path: by (chain, draw), for draws spread evenly over the run."""
+
+
 class Errors(NamedTuple):
     """How far to trust a sampler."""
 
@@ -106,6 +120,7 @@ class Errors(NamedTuple):
     """The least among the blocks."""
     unvisited: float | None
     notices: tuple[Notice, ...]
+    history: History | None = None
 
 
 class Posterior(NamedTuple):

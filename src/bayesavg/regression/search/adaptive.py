@@ -18,7 +18,7 @@ from bayesavg.core.tasks import Report
 from bayesavg.regression.census import take_census
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS
 from bayesavg.regression.posterior import Errors, Posterior
-from bayesavg.regression.search import tallies
+from bayesavg.regression.search import history, tallies
 from bayesavg.regression.search.problem import Problem
 from bayesavg.regression.search.starts import smallest_model
 from bayesavg.regression.search.tallies import (
@@ -62,6 +62,7 @@ def sample_adaptively(
         first.draws._replace(mass=np.ones(1)),
     )
     probability, count, steps = _eplogp(problem), min(_FIRST_DRAWS, max(1, budget // _BATCHES)), 0
+    stages = {}
     for stage in range(1, 64):
         if (
             steps + count * _BATCHES >= take_census(space).models
@@ -98,6 +99,7 @@ def sample_adaptively(
             )
         )
         error, _ = tallies.inclusion_errors(total, batches, 1)
+        stages[steps] = total.inclusion / total.mass
 
         for part in parts:
             keys, rows = np.unique(part.keys, return_index=True)
@@ -134,7 +136,10 @@ def sample_adaptively(
         )
         notices.insert(0, Notice(text, "disagreement", doubtful=True))
     unvisited, size = max(1 - known.mass / total.mass, 0.0), tallies.effective_size(total, error)
-    errors = Errors("adaptive", steps, error, np.zeros(0), None, size, unvisited, tuple(notices))
+    past = history.of_stages(stages, error)
+    errors = Errors(
+        "adaptive", steps, error, np.zeros(0), None, size, unvisited, tuple(notices), past
+    )
     return tallies.summarise(
         problem, total, batches, centre, errors, log_scale + math.log(total.mass)
     )

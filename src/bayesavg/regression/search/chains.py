@@ -12,7 +12,7 @@ from bayesavg.core.weights import log_sum
 from bayesavg.regression.families.family import workshops_for
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS
 from bayesavg.regression.posterior import Errors, Posterior
-from bayesavg.regression.search import controls, tallies
+from bayesavg.regression.search import controls, history, tallies
 from bayesavg.regression.search.problem import Problem
 from bayesavg.regression.search.starts import promising_model, random_model, smallest_model
 from bayesavg.regression.search.tallies import KEPT_DRAWS, Batch, Draws, Tally
@@ -85,8 +85,9 @@ def sample_chains(problem: Problem) -> Posterior | None:
         )
         notices.append(Notice(f"{text} This does not affect the averages.", "model-probabilities"))
     size = tallies.effective_size(total, plain_error)
+    past = history.of_chains([chain.batches for chain in run.chains], run.steps_per_batch, error)
     errors = Errors(
-        settings.method, run.steps, error, np.zeros(0), r_hat, size, None, tuple(notices)
+        settings.method, run.steps, error, np.zeros(0), r_hat, size, None, tuple(notices), past
     )
     return tallies.summarise(problem, estimate, batches, run.centre, errors, log_mass)
 

@@ -1,0 +1,158 @@
+"""The rows of data that a fit's figures predict, and what is predicted for them."""
+
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesavg.api import prediction
+from bayesavg.api.prediction import NewData, Training
+from bayesavg.core.arrays import Ints
+from bayesavg.core.errors import InputError, unknown_name
+from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.formula import Rows
+from bayesavg.regression.formula.expressions import Call, columns_in, walk
+from bayesavg.regression.formula.factors import level_name
+from bayesavg.regression.formula.table import Table
+
+_GRID = 80
+_FEW_VALUES = 5
+_MOST_LEVELS = 60
+
+
+class Chosen(NamedTuple):
+    """Complete rows, both as given and encoded."""
+
+    frame: pd.DataFrame
+    rows: Rows
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, rows: Rows) -> "Chosen":
+        if not rows.complete.any():
+            raise InputError("There is nothing to draw: every row has a missing value.")
+        return cls(frame[rows.complete], replace(rows, complete=rows.complete[rows.complete]))
+
+    def take(self, at: Ints) -> "Chosen":
+        arrays = {each.name: getattr(self.rows, each.name) for each in fields(Rows)}
+        rows = Rows(**{name: a if a is None else a[at] for name, a in arrays.items()})  # type: ignore[arg-type]
+        return Chosen(self.frame.iloc[at], rows)
+
+    def column(self, name: str) -> "pd.Series[Any]":
+        return Table(self.frame).series(name).reset_index(drop=True)
+
+
+def own_rows(analysis: Analysis, training: Training) -> Chosen:
+    """Encoded afresh, since fitting overwrites a wide design."""
+    rows = analysis.design.encoder.encode(
+        training.frame,
+        response=True,
+        weights=training.weights,
+        offset=training.offset,
+        trials=training.trials,
+    )
+    return Chosen.of(training.frame, rows)
+
+
+def new_rows(analysis: Analysis, training: Training, new: NewData, observation: bool) -> Chosen:
+    """With their response if all have one, and their strata."""
+    encoder, is_cox = analysis.design.encoder, analysis.design.rows.status is not None
+    frame = prediction._as_frame(encoder, training.frame, new.table)
+    new = new._replace(table=frame)
+    rows = prediction.encode(analysis, training, new, observation, strata=is_cox)[1]
+    needed = {name for atom in encoder.recipe.response.parts for name in columns_in(atom.node)}
+    if not is_cox and needed <= set(frame) and frame[list(needed)].notna().all(axis=None):
+        rows = prediction.encode(analysis, training, new, observation, response=True)[1]
+    return Chosen.of(frame, rows)
+
+
+class Profile(NamedTuple):
+    """Made-up rows in which one column varies, and the others are at their medians or modes."""
+
+    chosen: Chosen
+    values: "pd.Index[Any]"
+    is_curve: bool
+
+
+def profile(
+    analysis: Analysis,
+    training: Training,
+    name: str,
+    observation: bool = False,
+    quantiles: list[float] | None = None,
+) -> Profile:
+    """A column of measurements runs over its range, or else takes these `quantiles`."""
+    design, own = analysis.design, own_rows(analysis, training)
+    read = [
+        each for each in Table(own.frame).names + own.frame.index.names if each in design.sources
+    ]
+    if name not in (varied := [each for each in read if each in _predictors(analysis)]):
+        raise unknown_name("predictor column", name, varied)
+    table = Table(own.frame)
+    values, is_curve = _values(table.series(name), name in _factor_columns(analysis), quantiles)
+    typical = {each: _typical(table.series(each)) for each in read}
+    frame = pd.DataFrame(typical | {name: values})
+    by_row = {
+        role: np.full(
+            len(frame), _typical(pd.Series(given, training.frame.index)[design.rows.complete])
+        )
+        for role, given in training._asdict().items()
+        if role != "frame" and np.ndim(given)
+    }
+    new = NewData(frame, **{role: by_row.get(role) for role in NewData._fields[1:]})
+    rows = prediction.encode(analysis, training, new, observation, strata=True)[1]
+    labels = values if is_curve else pd.Index(map(_level, values))
+    return Profile(Chosen.of(frame, rows), labels, is_curve)
+
+
+def _predictors(analysis: Analysis) -> set[str]:
+    recipe = analysis.design.encoder.recipe
+    atoms = [atom for coding in recipe.codings for block in coding for atom, _ in block]
+    atoms += [*recipe.offsets, *filter(None, [recipe.offset_argument])]
+    atoms += recipe.strata.atoms if recipe.strata else ()
+    nodes = (node for atom in atoms for node in walk(atom.node))
+    if any(isinstance(node, Call) and node.function == "lag" for node in nodes):
+        raise InputError("With lag(), a row depends on earlier ones. Pass the rows to draw as new.")
+    return {name for atom in atoms for name in columns_in(atom.node)}
+
+
+def _factor_columns(analysis: Analysis) -> set[str]:
+    """Those that can take only the values that the fit saw."""
+    recipe = analysis.design.encoder.recipe
+    atoms = [atom for coding in recipe.codings for block in coding for atom, _ in block]
+    atoms = [atom for atom in atoms if atom.node.key in recipe.shapes.levels]
+    atoms += recipe.strata.atoms if recipe.strata else ()
+    return {name for atom in atoms for name in columns_in(atom.node)}
+
+
+def _values(
+    column: "pd.Series[Any]", is_factor: bool, quantiles: list[float] | None
+) -> tuple["pd.Index[Any]", bool]:
+    distinct = pd.Index(column.drop_duplicates().sort_values())
+    if not _is_measured(column) or len(distinct) <= _FEW_VALUES:
+        is_few = True
+    else:
+        is_few = is_factor and len(distinct) <= _MOST_LEVELS
+    if is_few:
+        return distinct, False
+    if quantiles or is_factor:
+        shares = quantiles or np.linspace(0, 1, _GRID).tolist()
+        return pd.Index(column.quantile(shares, "nearest")).unique(), not quantiles
+    return pd.Index(np.linspace(float(distinct[0]), float(distinct[-1]), _GRID)), True
+
+
+def _typical(column: "pd.Series[Any]") -> Any:
+    """A value that occurs, so that it is a known level if the column is a factor."""
+    if not _is_measured(column):
+        return column.mode().iloc[0]
+    values = column.dropna().to_numpy()
+    return np.partition(values, (len(values) - 1) // 2)[(len(values) - 1) // 2]
+
+
+def _is_measured(column: "pd.Series[Any]") -> bool:
+    return column.dtype.kind in "fiu"
+
+
+def _level(value: object) -> str:
+    is_fraction = isinstance(value, float) and not value.is_integer()
+    return f"{value:.4g}" if is_fraction else level_name(value)

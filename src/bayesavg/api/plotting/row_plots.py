@@ -1,0 +1,254 @@
+"""The figures of a fit that are about rows of data."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayesavg.api import arguments, prediction
+from bayesavg.api.plotting import profiles
+from bayesavg.api.plotting.profiles import Chosen
+from bayesavg.api.prediction import NewData
+from bayesavg.core.arrays import Floats
+from bayesavg.core.checks import number_between, one_of
+from bayesavg.core.errors import InputError
+from bayesavg.plots import style
+from bayesavg.plots.regression import rows as draw
+from bayesavg.regression import residuals
+from bayesavg.regression.formula import ColumnSpec
+
+if TYPE_CHECKING:
+    from bayesavg.api.fit import Fit
+
+_MOST_BARS = 300
+_MOST_LEVELS = 60
+_MOST_CURVES, _MOST_BANDS = 8, 4
+_PERCENTILES = {"Low": 0.1, "Median": 0.5, "High": 0.9}
+_HELD = "Other columns at their medians or modes"
+
+
+class RowPlots:
+    def __init__(self, fit: "Fit") -> None:
+        self._fit, self._analysis, self._training = fit, fit._analysis, fit._training
+
+    def residuals(self, ax: Axes | None = None) -> Axes:
+        """Residuals against the averaged linear predictor, with the largest named.
+
+        They are in the response's units for a linear model, times the root of any weight;
+        martingale residuals for a Cox model; and otherwise Pearson's.
+        """
+        own, family = self._own, self._fit.family
+        fitted = residuals.linear_predictor(self._analysis, own.rows)
+        linear = "Residual" if own.rows.weights is None else "Weighted residual"
+        kind = {"gaussian": linear, "cox": "Martingale residual"}.get(family, "Pearson residual")
+        values, labels = (
+            residuals.residuals(self._analysis, fitted),
+            (f"Fitted {self._linear_predictor}", kind),
+        )
+        return draw.residuals(fitted, values, own.frame.index, labels, ax)
+
+    def predictions(
+        self,
+        new: Any = None,
+        against: str | None = None,
+        of: str = "mean",
+        level: float = 0.95,
+        weights: ColumnSpec | float | None = None,
+        offset: ColumnSpec | None = None,
+        trials: ColumnSpec | float | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Predictions with intervals, against the observed values or a column.
+
+        Parameters
+        ----------
+        new
+            The rows to predict. The default is the fit's own or, with `against`, rows in which
+            that column runs over its range and the others stay at their medians or modes.
+        against
+            A column. The default is the observed response or, where that is absent, yes/no or a
+            survival time, the rows' order by prediction.
+        of, level, weights, offset, trials
+            As for `Fit.predict`.
+        """
+        observation = one_of("thing to predict", of, ["mean", "observation"]) == "observation"
+        subject = "a new value" if observation else "the mean"
+        interval = f"{100 * self._level(level):g}% interval for {subject}"
+        label, given = self._predicted(observation), NewData(new, weights, offset, trials)
+        if new is None and any(each is not None for each in given):
+            raise InputError("weights, offset and trials describe new rows. Pass those as new.")
+        if new is None and against is not None:
+            chosen, values, is_curve = profiles.profile(
+                self._analysis, self._training, against, observation
+            )
+            _check_levels(against, values, is_curve, _MOST_LEVELS)
+            table = self._predict(chosen, observation, level).set_axis(values)
+            seen = self._own.column(against).to_numpy(dtype=float) if is_curve else None
+            labels = style.literal(against), label
+            return draw.along(table, labels, interval, _HELD, ax, is_curve=is_curve, seen=seen)
+
+        whole = (
+            self._own
+            if new is None
+            else profiles.new_rows(self._analysis, self._training, given, observation)
+        )
+        chosen, note = self._spread_out(whole)
+        table = self._predict(chosen, observation, level)
+        if against is not None:
+            table = table.set_axis(pd.Index(chosen.column(against))).sort_index(kind="stable")
+            table = table[table.index.notna()]
+            is_curve = _is_curve(chosen, against)
+            _check_levels(against, table.index, table.index.dtype.kind in "fiu", _MOST_LEVELS)
+            return draw.along(
+                table, (style.literal(against), label), interval, note, ax, is_curve=is_curve
+            )
+        observed = self._observed(chosen, observation)
+        if observed is None or np.isin(observed, [0, 1]).all():
+            return draw.ranked(table, observed, label, interval, note, ax)
+        is_share = self._fit.family == "binomial" and not observation
+        response = f"share of {self._events}" if is_share else self._events
+        return draw.against_observed(table, observed, response, interval, note, ax)
+
+    def survival(
+        self,
+        new: Any = None,
+        by: str | None = None,
+        level: float | None = 0.95,
+        offset: ColumnSpec | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """For a Cox fit: up to eight survival curves, with pointwise bands on up to four.
+
+        Parameters
+        ----------
+        new
+            Rows, one for each curve. The default is the fit's own at the 10th, 50th and 90th
+            percentiles of risk, within the largest stratum.
+        by
+            A column. With `new`, it names the curves. Alone, it gives a curve for each of its
+            levels or those percentiles, with the other columns at their medians or modes.
+        """
+        self._fit._needs("cox", "Survival curves")
+        chosen, names, note = self._survivors(NewData(new, offset=offset), by)
+        if len(names) > _MOST_CURVES:
+            raise InputError(
+                f"A figure holds {_MOST_CURVES} survival curves; got {len(names):,}. Pass fewer "
+                "rows as new, or use fit.survival(new) for the numbers."
+            )
+        level = arguments.interval_level(level) if len(names) <= _MOST_BANDS else None
+        table = prediction.survival(
+            self._analysis, pd.RangeIndex(len(names)), chosen.rows, self._times, level
+        )
+        curves = [(name, table.xs(at)) for at, name in enumerate(names)]
+        notes = [note, "" if level is None else f"{100 * level:g}% pointwise bands"]
+        time = style.literal(self._analysis.design.encoder.recipe.response.value.label)
+        label = "Time" if time.lower() == "time" else f"Time ({time})"
+        return draw.survival(curves, label, ". ".join(filter(None, notes)), ax)  # type: ignore[arg-type]
+
+    @functools.cached_property
+    def _own(self) -> Chosen:
+        return profiles.own_rows(self._analysis, self._training)
+
+    @staticmethod
+    def _level(level: float) -> float:
+        arguments.interval_level(number_between("level", level, 0, 1))
+        return level
+
+    @property
+    def _events(self) -> str:
+        """The response, or of two counts the first."""
+        return style.literal(self._analysis.design.encoder.recipe.response.value.label)
+
+    @property
+    def _linear_predictor(self) -> str:
+        if self._fit.family == "cox":
+            return "log relative hazard"
+        words = {
+            "identity": self._events,
+            "logit": "log odds",
+            "log": f"log mean of {self._events}",
+        }
+        return words.get(self._fit.link, f"{self._fit.link} of the probability")
+
+    def _predicted(self, observation: bool) -> str:
+        if self._fit.family == "cox":
+            return "Hazard, relative to the average row"
+        if self._fit.family == "binomial" and not observation:
+            event = "" if self._fit.event is None else f" = {style.literal(self._fit.event)}"
+            return f"Probability of {self._events}{event}"
+        return f"Predicted {self._events}"
+
+    def _predict(self, chosen: Chosen, observation: bool, level: float) -> pd.DataFrame:
+        columns = prediction.predict(self._analysis, chosen.rows, observation, "response", level)
+        return pd.DataFrame(columns)
+
+    def _observed(self, chosen: Chosen, observation: bool) -> Floats | None:
+        rows = chosen.rows
+        if rows.y is None or rows.status is not None:
+            return None
+        return rows.y if observation or rows.trials is None else rows.y / rows.trials
+
+    def _spread_out(self, whole: Chosen) -> tuple[Chosen, str]:
+        """No more rows than can be told apart, from the lowest prediction to the highest."""
+        if (count := len(whole.frame)) <= _MOST_BARS:
+            return whole, ""
+        order = np.argsort(residuals.linear_predictor(self._analysis, whole.rows), kind="stable")
+        at = order[np.linspace(0, count - 1, _MOST_BARS).round().astype(int)]
+        return whole.take(at), f"{_MOST_BARS} of {count:,} rows, evenly spread over the predictions"
+
+    def _survivors(self, new: NewData, by: str | None) -> tuple[Chosen, list[str], str]:
+        """The rows whose curves to draw, their names, and a note on them."""
+        if new.table is not None:
+            chosen = profiles.new_rows(self._analysis, self._training, new, False)
+            return (
+                chosen,
+                _names(by, chosen.column(by)) if by else style.literals(chosen.frame.index),
+                "",
+            )
+        if by is not None:
+            shares = list(_PERCENTILES.values())
+            chosen, values, _ = profiles.profile(
+                self._analysis, self._training, by, quantiles=shares
+            )
+            return chosen, _names(by, values), _HELD
+        own, note = self._own, "Rows at the 10th, 50th and 90th percentiles of risk"
+        if own.rows.strata is not None and (strata := self._analysis.design.encoder.strata):
+            largest = np.bincount(own.rows.strata).argmax()
+            own, note = (
+                own.take(np.flatnonzero(own.rows.strata == largest)),
+                f"{note}, in {style.literal(strata[largest])}",
+            )
+        order = np.argsort(residuals.linear_predictor(self._analysis, own.rows), kind="stable")
+        at = [order[round(share * (len(order) - 1))] for share in _PERCENTILES.values()]
+        return own.take(np.array(at)), [f"{word} risk" for word in _PERCENTILES], note
+
+    @property
+    def _times(self) -> Floats:
+        """The start, the event times or an even choice of them, and the end."""
+        rows = self._analysis.design.rows
+        assert rows.y is not None
+        assert rows.status is not None
+        events = np.quantile(rows.y[rows.status > 0], np.linspace(0, 1, 500), method="nearest")
+        start = min(rows.y.min(), 0) if rows.entry is None else rows.entry.min()
+        return np.unique(np.concatenate([events, [start, rows.y.max()]]))
+
+
+def _names(column: str, values: Any) -> list[str]:
+    return [f"{style.literal(column, 20)} = {text}" for text in style.literals(values, 24)]
+
+
+def _is_curve(chosen: Chosen, against: str) -> bool:
+    """Whether the rows differ in that numeric column alone, and are enough to join."""
+    varying = chosen.frame.columns[chosen.frame.nunique() > 1]
+    column = chosen.column(against)
+    return column.dtype.kind in "fiu" and column.nunique() > 5 and set(varying) <= {against}
+
+
+def _check_levels(name: str, values: "pd.Index[Any]", is_numeric: bool, most: int) -> None:
+    if not is_numeric and values.nunique() > most:
+        raise InputError(
+            f"{name!r} has {values.nunique():,} levels, and a figure holds {most}. Pass the rows "
+            "for some of them as new."
+        )
