@@ -63,7 +63,8 @@ def _effect(fit: Fit, coefficients: pd.DataFrame, label: str, level: float) -> s
     if response.ratio:
         change = f"a{'n' * response.ratio.startswith('o')} {response.ratio} of {mean}"
     else:
-        change = f"a change of {mean} in {encoder.response if fit.link == 'identity' else 'the ' + fit.link}"
+        scale = encoder.response if fit.link == "identity" else f"the {fit.link}"
+        change = f"a change of {mean} in {scale}"
     return (
         f"With the other terms held fixed, one unit more of {label} goes with {change} "
         f"({level * 100:g}% interval {lower} to {upper})."

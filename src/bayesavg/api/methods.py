@@ -76,7 +76,7 @@ def _coefficient_prior(fit: Fit, books: Bibliography) -> Iterator[str]:
     if isinstance(prior, Criterion):
         own += ["censored"] * (fit.family == "cox" and name == "bic")
         yield (
-            f"Models were fitted by maximum likelihood and weighted by {name.upper().replace('CC', 'Cc')}"
+            f"Models were fitted by maximum likelihood and weighted by {type(prior).__name__}"
             f"{books.cite(*own)}, with n = {fit.sample_size:,.10g}."
         )
     elif isinstance(prior, FixedG):
@@ -133,8 +133,9 @@ def _search(fit: Fit, books: Bibliography) -> Iterator[str]:
     elif search.method == "window":
         strict = ", less those with a more probable submodel" * settings.window_strict
         yield (
-            f"The average covers the {fit.n_models:,} models in Occam's window{books.cite('window')}: "
-            f"those within a factor of {settings.window_ratio:g} of the most probable{strict}."
+            f"The average covers the {fit.n_models:,} models in Occam's window"
+            f"{books.cite('window')}: those within a factor of {settings.window_ratio:g} of the "
+            f"most probable{strict}."
         )
     else:
         yield (

@@ -119,8 +119,8 @@ class Sensitivity:
             )
         others = " Every other term stays on one side." * (len(changed) < len(self.changed))
         return (
-            f"The conclusion depends on the prior for {quoted(changed, 10)}: across {count} choices, "
-            f"the inclusion probability falls on both sides of 1/2.{others}"
+            f"The conclusion depends on the prior for {quoted(changed, 10)}: across {count} "
+            f"choices, the inclusion probability falls on both sides of 1/2.{others}"
         )
 
     def summary(self) -> Document:
@@ -202,13 +202,14 @@ def vary_priors(
 
 def _usual_priors(fit: Fit) -> tuple[list[CoefficientPrior], list[ModelPrior]]:
     """With scarce rows, BIC and priors that expect half the terms would only fit noise."""
-    analysis, terms = fit._analysis, len(fit._analysis.blocks.free)
-    priors: list[CoefficientPrior] = [UnitInformation(), BRIC()]
+    analysis, data = fit._analysis, fit._analysis.family.dimensions
+    fixed = {each.value(data): each for each in (BRIC(), UnitInformation())}
+    priors: list[CoefficientPrior] = [each for g, each in fixed.items() if g != fit.g]
     priors += [ZellnerSiow(), HyperG()] if fit.family == "gaussian" else [Robust(), HyperGN()]
-    sparse = BetaBinomial(1, max(terms, 1))
-    if is_scarce(analysis.design, fit._call.choices, analysis.family.dimensions):
-        return priors, [sparse, *([BetaBinomial(expected_size=3)] if terms > 6 else [])]
-    return [*priors, BIC()], [Uniform(), BetaBinomial(), sparse]
+    if not is_scarce(analysis.design, fit._call.choices, data):
+        return [*priors, BIC()], [Uniform(), BetaBinomial(), BetaBinomial(1, 3)]
+    terms = max(len(analysis.blocks.free), 1)
+    return priors, [BetaBinomial(1, terms), *([BetaBinomial(expected_size=3)] if terms > 6 else [])]
 
 
 def _listed(given: Any, own: object) -> list[Any]:

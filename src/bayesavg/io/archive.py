@@ -1,7 +1,7 @@
 """The saved-file format: a ZIP of one JSON manifest and NumPy arrays. It never holds code.
 
 The manifest names the format, its version and the kind of result, and holds a tree of values. All
-but plain JSON is written as {tag: content}. See docs/saving.md.
+but plain JSON is written as {tag: content}. See docs/output.md.
 """
 
 import json
