@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import bayesavg as ba
+from bayesavg.regression.families import cox
 
 
 def noise(seed, rows, columns):
@@ -73,6 +74,42 @@ def test_a_wild_first_failure_carries_no_information(outlier, ties):
     options = {"family": "cox", "ties": ties, "sample_size": 300}
     clean, fit = (ba.fit("Surv(t, s) ~ x0 + x1", each, **options) for each in (data, wild))
     assert_allclose(fit.coefficients(), clean.coefficients(), atol=1e-6)
+
+
+@pytest.mark.parametrize("outlier", [25, 60, 400, 9999])
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+def test_nor_does_a_wild_late_entrant_who_fails_at_once(outlier, ties):
+    data, random = noise(0, 300, 2)
+    time = random.exponential(np.exp(-data["x0"])).round(1) + 0.1
+    data = data.assign(t=time, e=time * random.random(300) * (time > 0.5), s=1, w=1 + time // 2)
+    wild = pd.concat([data, data.head(1).assign(x0=outlier, e=1.02, t=1.05)])
+    options = {"family": "cox", "ties": ties, "sample_size": 300, "weights": "w"}
+    clean, fit = (ba.fit("Surv(e, t, s) ~ x0 + x1", each, **options) for each in (data, wild))
+    assert_allclose(fit.coefficients(), clean.coefficients(), atol=1e-6)
+    assert_allclose(*(each.survival(data[:2], [0.5, 2]) for each in (fit, clean)), atol=0.01)
+
+
+def test_the_tree_agrees_with_running_sums(monkeypatch):
+    data, random = noise(1, 203, 2)
+    time = random.exponential(np.exp(-data["x0"])).round(1) + 0.1
+    data = data.assign(t=time, e=time * random.random(203), s=random.random(203) < 0.7)
+    formula = "Surv(e, t, s) ~ x0 + x1 + strata(x1 > 0)"
+    running = ba.fit(formula, data, family="cox")
+    monkeypatch.setattr(cox, "_SAFE_LATE_RANGE", -1.0)
+    tree = ba.fit(formula, data, family="cox")
+    assert_allclose(tree.coefficients(), running.coefficients(), rtol=1e-9)
+    assert_allclose(tree.survival(data[:4]), running.survival(data[:4]), atol=1e-9)
+
+
+def test_gamma_predictions_scale_with_any_unit():
+    data, random = noise(0, 100, 2)
+    data["y"] = random.gamma(5, np.exp(data["x0"]))
+    for unit, of in ((1e200, "mean"), (1e-200, "mean"), (1e-200, "observation")):
+        plain, scaled = (
+            ba.fit("y ~ .", data.assign(y=data["y"] * each), family="gamma").predict(data[:2], of)
+            for each in (1, unit)
+        )
+        assert_allclose(scaled / unit, plain, rtol=1e-6)
 
 
 def test_survival_ignores_an_early_outlier_and_a_stratums_origin():

@@ -101,7 +101,7 @@ def predict(
     def describe(functions: Linear, at: slice) -> estimates.Columns:
         if response.family == "gaussian" or scale == "link":
             return estimates.describe(analysis, functions, request)
-        mean, sd = analysis.mixture.responses(functions, response.link_code)
+        mean, sd = outcomes.response_moments(analysis, functions)
         if observation:
             trials = _trials(rows)[at]
             return {"mean": mean * trials} | outcomes.describe_observations(

@@ -8,7 +8,7 @@ import numpy as np
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.estimates import Columns, Request
-from bayesavg.regression.families import likelihoods
+from bayesavg.regression.families import cox
 from bayesavg.regression.families.generalised import Generalised
 from bayesavg.regression.families.least_squares import Linear
 from bayesavg.regression.families.responses import Response
@@ -25,6 +25,17 @@ def inverse_link(response: Response, eta: Floats) -> Floats:
         return np.asarray(expit(eta) if response.link == "logit" else ndtr(eta))
     rate = np.exp(np.minimum(eta, 700.0))
     return rate if response.link == "log" else -np.expm1(-rate)
+
+
+def response_moments(analysis: Analysis, functions: Linear) -> tuple[Floats, Floats]:
+    """As `Mixture.responses`. Under a log link they are scaled first, lest squares overflow."""
+    response, shift = analysis.family.response, np.zeros(len(functions.centre))
+    if response.link == "log":
+        shift = functions.centre + functions.scale * (functions.slopes @ analysis.posterior.mean)
+    relative = functions._replace(centre=functions.centre - shift)
+    mean, sd = analysis.mixture.responses(relative, response.link_code)
+    with np.errstate(over="ignore"):
+        return mean * np.exp(shift), sd * np.exp(shift)
 
 
 def describe_observations(
@@ -47,7 +58,8 @@ def describe_observations(
                 if family == "gamma"
                 else random.poisson(np.minimum(values, 1e18)).astype(float)
             )
-        table["sd"][at] = values.std(axis=1)
+        size = np.maximum(values.max(axis=1), np.finfo(float).tiny)
+        table["sd"][at] = size * (values / size[:, None]).std(axis=1)
         if request.level is not None:
             table["lower"][at], table["upper"][at] = np.quantile(
                 values, request.tails, 1, method="inverted_cdf"
@@ -115,24 +127,12 @@ def _log_baseline(
     assert sets is not None
     if not len(steps := np.flatnonzero(sets.strata == stratum)):
         return logs
-    # Sums run back in time, in logs and within the stratum: risks may differ by any factor.
-    rows = np.flatnonzero((sets.stop > steps[0]) & (sets.first <= steps[-1]))
-    rows = rows[np.argsort(-sets.stop[rows], kind="stable")]
-    by_entry = np.argsort(-sets.first[rows], kind="stable")
-    joined = np.searchsorted(-sets.stop[rows], -steps)
-    left = np.searchsorted(-sets.first[rows[by_entry]], -steps)
     passed, used = np.searchsorted(sets.times[steps], times, "right"), b.any(axis=0)
-    x = family.model.x[np.ix_(used, rows)]
-    fixed = np.log(family.likelihood.data[likelihoods.WEIGHT, rows])
-    fixed += 0 if offset is None else offset[rows]
-    chunk = 1 + _CELLS_PER_CHUNK // len(rows)
+    x = family.model.x[used, : len(sets.first)]
+    chunk = 1 + _CELLS_PER_CHUNK // len(sets.first)
     for at in (slice(first, first + chunk) for first in range(0, len(b), chunk)):
-        eta = b[at, used] @ x + fixed
-        at_risk = np.logaddexp.accumulate(eta, axis=1)[:, joined - 1]
-        if left[0]:
-            gone = np.logaddexp.accumulate(eta[:, by_entry[: left[0]]], axis=1)[:, left - 1]
-            log_share = np.where(left > 0, gone - at_risk, -math.inf).clip(max=-1e-16)
-            at_risk += np.log(-np.expm1(log_share))
+        eta = b[at, used] @ x + (0 if offset is None else offset)
+        at_risk = cox.risks_at(family.likelihood, eta)[0][:, steps]
         jumps = np.log(random.gamma(sets.events[steps], size=at_risk.shape) + 1e-300) - at_risk
         logs[passed > 0, at] = np.logaddexp.accumulate(jumps, axis=1)[:, passed[passed > 0] - 1].T
     return logs

@@ -8,10 +8,10 @@ import numpy as np
 from bayesavg.core import lane_math, lanes
 from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.errors import InputError
-from bayesavg.core.jit import inlined
+from bayesavg.core.jit import inlined, kernel
 from bayesavg.core.lanes import WIDTH
 from bayesavg.core.weights import add_up
-from bayesavg.regression.families import likelihoods
+from bayesavg.regression.families import likelihoods, risk_tree
 from bayesavg.regression.families.likelihoods import (
     CURVATURE,
     ETA,
@@ -23,7 +23,8 @@ from bayesavg.regression.families.likelihoods import (
 )
 
 _MOST_STEPS = 10**6
-_SAFE_RANGE = 100.0
+_SAFE_RANGE, _SAFE_LATE_RANGE = 100.0, 15.0
+"""Running sums hold log risks this far apart; less if late entrants must be subtracted from them."""
 
 
 class RiskSets(NamedTuple):
@@ -71,7 +72,10 @@ class Cox(NamedTuple):
     signs: Floats
     strata_starts: Ints
     """Where each stratum's changes start, and the end of the last."""
-    has_late_entry: bool
+    safe_range: float
+    tree: risk_tree.RiskTree
+    """For risks beyond that range."""
+    ones: Floats
     tied: Ints
     """The rows that fail at a time of several steps."""
     by_time: Floats
@@ -81,9 +85,8 @@ AT_RISK, FAILING, BY_RISK, BY_FAILING = range(4)
 HAZARD, OWN, SHARE, BOTH_AT_RISK, MIXED, BOTH_FAILING = range(4, 10)
 """Rows of `by_time`. The last three weigh the products of a column's two sums with another's.
 BY_RISK and BY_FAILING hold one column's sums, so weighted."""
-SHIFT, CARRY, START = range(10, 13)
-"""Risks are relative to exp(SHIFT), and CARRY converts the next time's sums to this time's scale.
-START lists the changes that begin a run of one scale."""
+SHIFT, USES_TREE = range(10, 12)
+"""A time's sums are relative to exp(SHIFT). USES_TREE is one flag, for the present risks."""
 
 
 def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
@@ -100,7 +103,7 @@ def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
     when = np.append(sets.stop[is_exposed], sets.first[is_late]) - 1
     signs = np.repeat([1.0, -1.0], [is_exposed.sum(), is_late.sum()])
     order = np.lexsort((signs, -when))
-    by_time = lanes.zeros(START + 1, times + 1)
+    by_time = lanes.zeros(USES_TREE + 1, times + 1)
     by_time[SHARE, :times], by_time[AT_RISK, times:] = sets.events / steps, 1.0
     return Cox(
         data,
@@ -111,29 +114,57 @@ def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
         np.array([moving[order], when[order]]),
         signs[order],
         np.flatnonzero(np.diff(sets.strata[when[order]], prepend=-1, append=-1)),
-        bool(is_late.any()),
+        _SAFE_LATE_RANGE if is_late.any() else _SAFE_RANGE,
+        risk_tree.risk_tree(sets.first, sets.stop, times),
+        np.ones(len(is_late)),
         np.flatnonzero((data[Y, : len(is_late)] > 0) & (steps[sets.stop - 1] > 1)),
         by_time,
     )
 
 
+def with_own_scratch(kind: Cox) -> Cox:
+    by_time = lanes.zeros(*kind.by_time.shape, kind.by_time)
+    return kind._replace(by_time=by_time, tree=kind.tree._replace(nodes=kind.tree.nodes.copy()))
+
+
+def risks_at(kind: Cox, etas: Floats) -> tuple[Floats, Floats]:
+    """The log total risk by (row of `etas`, time), and the martingale residuals of the last row."""
+    rows, logs = lanes.zeros(4, kind.data.shape[1]), np.zeros((len(etas), len(kind.steps)))
+    _fill_log_risks(with_own_scratch(kind), np.ascontiguousarray(etas), rows, logs)
+    return logs, rows[SLOPE, : etas.shape[1]] / kind.data[WEIGHT, : etas.shape[1]]
+
+
+@kernel
+def _fill_log_risks(kind: Cox, etas: Floats, rows: Floats, logs: Floats) -> None:
+    for draw in range(len(etas)):
+        for i in range(rows.shape[1]):
+            rows[ETA, i] = etas[draw, min(i, etas.shape[1] - 1)]
+        likelihoods.log_likelihood(kind, rows, kind.ones)  # It reads no dispersion.
+        for time in range(logs.shape[1]):
+            logs[draw, time] = kind.by_time[SHIFT, time] + math.log(kind.by_time[AT_RISK, time])
+
+
 @inlined
-def _sum_by_time(kind: Cox, risk: Floats, one: Floats, other: Floats, sums: Floats) -> None:
-    """At each time, risk * `one` summed over the rows at risk, and over tied failures.
+def _sum_by_time(kind: Cox, rows: Floats, one: Floats, other: Floats, sums: Floats) -> None:
+    """At each time, weighted risk * `one` summed over the rows at risk, and over tied failures.
 
     Rows 2 and 3 of `sums` get the same for `other`: a second column costs little in the same pass.
     """
+    risk, starts = rows[SPARE], kind.strata_starts
     for i in kind.tied:
         sums[1, kind.last[i]] = sums[3, kind.last[i]] = 0.0
     for i in kind.tied:
         sums[1, kind.last[i]] += risk[i] * one[i]
         sums[3, kind.last[i]] += risk[i] * other[i]
-    starts, run, first, second = kind.by_time[START], 0, 0.0, 0.0
-    while starts[run] < len(kind.signs):
-        carry = kind.by_time[CARRY, kind.changes[1, int(starts[run])]]
-        first, second, run = carry * first, carry * second, run + 1
+    if kind.by_time[USES_TREE, 0]:
+        for row in range(0, 4, 2):
+            values = other if row else one
+            risk_tree.sum_by_time(kind.tree, rows[ETA], kind.data[WEIGHT], values, sums[row])
+        return
+    for stratum in range(len(starts) - 1):
+        first = second = 0.0
         # Unsigned, to spare the check for negative indexes.
-        for place in range(np.uint64(starts[run - 1]), np.uint64(starts[run])):
+        for place in range(np.uint64(starts[stratum]), np.uint64(starts[stratum + 1])):
             i, time = np.uint64(kind.changes[0, place]), np.uint64(kind.changes[1, place])
             change = kind.signs[place] * risk[i]
             first, second = first + change * one[i], second + change * other[i]
@@ -142,7 +173,7 @@ def _sum_by_time(kind: Cox, risk: Floats, one: Floats, other: Floats, sums: Floa
 
 @inlined
 def _shift(kind: Cox, rows: Floats) -> None:
-    """Put the log risks in SPARE, relative to the largest, and set the scales to match."""
+    """Put the log risks in SPARE, each on the scale of its row's last time."""
     chunks, table, by_time = rows.shape[1] // WIDTH, lanes.pointer(rows), kind.by_time
     above = below = lanes.full(-math.inf)
     for chunk in range(chunks):
@@ -151,32 +182,30 @@ def _shift(kind: Cox, rows: Floats) -> None:
     largest = lanes.largest(above)
     for chunk in range(chunks):
         table[SPARE * chunks + chunk] = table[ETA * chunks + chunk] - largest
-    for time in range(len(kind.steps)):
-        by_time[CARRY, time] = 0.0 if kind.is_last[time] else 1.0
-    for stratum in range(len(kind.strata_starts)):
-        by_time[START, stratum] = kind.strata_starts[stratum]
-    if largest + lanes.largest(below) > _SAFE_RANGE and not kind.has_late_entry:
-        _shift_by_time(kind, rows)
+    for time in range(len(kind.steps) + 1):
+        by_time[SHIFT, time] = largest
+    by_time[USES_TREE, 0] = largest + lanes.largest(below) > kind.safe_range
+    if by_time[USES_TREE, 0]:
+        risk_tree.set_scales(kind.tree, rows[ETA], by_time[SHIFT])
+        for i in range(len(kind.last)):
+            rows[SPARE, i] = rows[ETA, i] - by_time[SHIFT, kind.last[i]]
 
 
 @inlined
-def _shift_by_time(kind: Cox, rows: Floats) -> None:
-    """Give risk sets their own scales, lest those without the largest risk underflow."""
-    by_time, starts, run = kind.by_time, kind.strata_starts, 0
-    for stratum in range(len(starts) - 1):
-        peak = shift = -math.inf
-        for place in range(starts[stratum], starts[stratum + 1]):
-            peak = max(peak, rows[ETA, kind.changes[0, place]])
-            by_time[SHIFT, kind.changes[1, place]] = peak
-        for place in range(starts[stratum], starts[stratum + 1]):
-            i, time = kind.changes[0, place], kind.changes[1, place]
-            if by_time[SHIFT, time] > shift + _SAFE_RANGE:
-                by_time[CARRY, time] = math.exp(shift - by_time[SHIFT, time])
-                by_time[START, run] = place
-                shift = by_time[SHIFT, time]
-                run += 1
-            rows[SPARE, i] = rows[ETA, i] - shift
-    by_time[START, run] = len(kind.signs)
+def _expect_events(kind: Cox, rows: Floats) -> None:
+    """Put in CURVATURE each row's weighted risk times the HAZARD of its time at risk."""
+    hazards, total = kind.by_time[HAZARD], 0.0
+    if kind.by_time[USES_TREE, 0]:
+        risk_tree.sum_by_row(kind.tree, rows[ETA], hazards, rows[CURVATURE])
+        for i in range(len(kind.last)):
+            rows[CURVATURE, i] *= kind.data[WEIGHT, i]
+        return
+    for time in range(len(kind.steps)):
+        hazards[time] = total = total + hazards[time]
+        total = 0.0 if kind.is_last[time] else total
+    for i in range(len(kind.last)):
+        exposure = hazards[np.uint64(kind.last[i])] - hazards[np.uint64(kind.before[i])]
+        rows[CURVATURE, i] = rows[SPARE, i] * exposure
 
 
 @generic.define(likelihoods.log_likelihood, Cox)
@@ -186,9 +215,9 @@ def _partial_likelihood(kind: Cox, rows: Floats, dispersion: Floats) -> float:
     _shift(kind, rows)
     for chunk in range(chunks):
         eta = table[SPARE * chunks + chunk]
-        table[SPARE * chunks + chunk] = lane_math.exp(eta)
+        table[SPARE * chunks + chunk] = data[WEIGHT * chunks + chunk] * lane_math.exp(eta)
         gained += data[WEIGHT * chunks + chunk] * data[Y * chunks + chunk] * eta
-    _sum_by_time(kind, rows[SPARE], kind.data[WEIGHT], kind.data[WEIGHT], by_time)
+    _sum_by_time(kind, rows, kind.ones, kind.ones, by_time)
 
     sums, spans = lanes.pointer(by_time), by_time.shape[1] // WIDTH
     for span in range(spans):  # The first step at each time, which is usually the only one.
@@ -199,7 +228,7 @@ def _partial_likelihood(kind: Cox, rows: Floats, dispersion: Floats) -> float:
         row[HAZARD * spans] = row[SHARE * spans] / row[AT_RISK * spans]
         row[BOTH_AT_RISK * spans] = row[HAZARD * spans] / row[AT_RISK * spans]
         row[OWN * spans] = row[MIXED * spans] = row[BOTH_FAILING * spans] = 0.0
-    total, hazard = lanes.total(gained), 0.0
+    total = lanes.total(gained)
     for time in range(len(kind.steps)):
         for step in range(1, kind.steps[time]):
             gone, share = step / kind.steps[time], by_time[SHARE, time]
@@ -210,13 +239,10 @@ def _partial_likelihood(kind: Cox, rows: Floats, dispersion: Floats) -> float:
             by_time[BOTH_AT_RISK, time] += share * inverse**2
             by_time[MIXED, time] += gone * share * inverse**2
             by_time[BOTH_FAILING, time] += gone**2 * share * inverse**2
-        by_time[HAZARD, time] = hazard = hazard + by_time[HAZARD, time]
-        hazard *= by_time[CARRY, time]
+    _expect_events(kind, rows)
     for i in range(len(kind.last)):
-        last, failed = np.uint64(kind.last[i]), kind.data[Y, i]
-        exposure = by_time[HAZARD, last] - by_time[HAZARD, np.uint64(kind.before[i])]
-        rows[SPARE, i] *= kind.data[WEIGHT, i]
-        rows[CURVATURE, i] = rows[SPARE, i] * (exposure - failed * by_time[OWN, last])
+        failed = kind.data[Y, i]
+        rows[CURVATURE, i] -= rows[SPARE, i] * failed * by_time[OWN, np.uint64(kind.last[i])]
         rows[SLOPE, i] = kind.data[WEIGHT, i] * failed - rows[CURVATURE, i]
     return float(total)
 
@@ -229,7 +255,7 @@ def _subtract_means(
     by_time, table = lanes.pointer(kind.by_time), lanes.pointer(sums)
     for a in range(0, len(columns), 2):
         partner = columns[min(a + 1, len(columns) - 1)]
-        _sum_by_time(kind, rows[SPARE], x[columns[a]], x[partner], sums[2 * a :])
+        _sum_by_time(kind, rows, x[columns[a]], x[partner], sums[2 * a :])
     for a in range(len(columns)):
         for chunk in range(chunks):
             row, own = by_time + chunk, table + (2 * a * chunks + chunk)

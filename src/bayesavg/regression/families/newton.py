@@ -9,6 +9,7 @@ from bayesavg.core import lanes
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.jit import inlined, kernel
 from bayesavg.core.lanes import WIDTH
+from bayesavg.regression.families import cox
 from bayesavg.regression.families.likelihoods import (
     CURVATURE,
     ETA,
@@ -325,7 +326,7 @@ def _log_determinant(model: Model, bench: Bench, flat: int, size: int) -> float:
 
 
 def new_bench(kind: Any, model: Model, size: int) -> Bench:
-    times = kind.by_time.shape[1] if hasattr(kind, "by_time") else 0
+    times = kind.by_time.shape[1] if isinstance(kind, cox.Cox) else 0
     return Bench(
         np.zeros(size, dtype=np.int64),
         np.zeros((GUESS + 1, size)),
@@ -339,8 +340,4 @@ def new_bench(kind: Any, model: Model, size: int) -> Bench:
 
 def private_copy(kind: Any) -> Any:
     """A likelihood with scratch memory of its own, for one thread."""
-    return (
-        kind._replace(by_time=lanes.zeros(len(kind.by_time), kind.by_time.shape[1], kind.by_time))
-        if hasattr(kind, "by_time")
-        else kind
-    )
+    return cox.with_own_scratch(kind) if isinstance(kind, cox.Cox) else kind
