@@ -64,7 +64,7 @@ def build_design(
     offset_atom = spec_atom(offset, "offset", table)
     reserved = _columns_of(weights, weights_atom, table) | _columns_of(offset, offset_atom, table)
     reserved |= _columns_of(trials, counted, table)
-    with _suggesting_backticks([*texts, *extra_terms], table):
+    with suggesting_backticks([*texts, *extra_terms], table):
         models = read_models(texts, extra_terms, table, reserved, outcome)
     response = models.response
     if counted and response.trials:
@@ -81,14 +81,14 @@ def build_design(
     evaluator = Evaluator(table, np.flatnonzero(sample.complete), {}, functions, training=True)
     values = {atom.node.key: evaluator.predictor(atom) for atom in atoms}
     for atom in atoms:
-        _check_not_identifier(atom, values[atom.node.key])
+        check_not_identifier(atom, values[atom.node.key])
 
     classes = find_classes(response, sample, evaluator)
     observed = observe(response, classes, sample, evaluator)
     check_informative(response, observed, sample.trials)
     notices += classes.notices(response.status or response.value) if classes else ()
 
-    shapes = _shapes(values)
+    shapes = shapes_of(values)
     terms, codings, listed = unite_terms(models.terms, shapes)
     recipe = Recipe(
         response=response,
@@ -123,7 +123,7 @@ def _columns_of(spec: ColumnSpec | None, atom: Atom | None, table: Table) -> set
 
 
 @contextmanager
-def _suggesting_backticks(texts: Sequence[str], table: Table) -> Iterator[None]:
+def suggesting_backticks(texts: Sequence[str], table: Table) -> Iterator[None]:
     """Many errors come from a name such as `net gain` typed bare, which only the data reveal."""
     try:
         yield
@@ -181,7 +181,7 @@ def _functions_called(atoms: Iterable[Atom]) -> set[str]:
     return {node.function for atom in atoms for node in walk(atom.node) if isinstance(node, Call)}
 
 
-def _check_not_identifier(atom: Atom, value: Value) -> None:
+def check_not_identifier(atom: Atom, value: Value) -> None:
     if not isinstance(value, Factor) or len(value.levels) == 1:
         return
     if (value.counts() == 1).sum() >= IDENTIFIER_SHARE * len(value.codes):
@@ -193,7 +193,7 @@ def _check_not_identifier(atom: Atom, value: Value) -> None:
         )
 
 
-def _shapes(values: Mapping[str, Value]) -> Shapes:
+def shapes_of(values: Mapping[str, Value]) -> Shapes:
     return Shapes(
         levels={key: v.levels for key, v in values.items() if isinstance(v, Factor)},
         widths={

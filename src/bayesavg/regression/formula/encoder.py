@@ -96,18 +96,7 @@ class Encoder:
         return self.recipe.strata.labels if self.recipe.strata else None
 
     def find(self, name: str) -> int:
-        """The index of the term that `name` means, however it is spaced, quoted or ordered."""
-        name, labels = str(name), [term.label for term in self.terms]
-        if name in labels:
-            return labels.index(name)
-        variables, loose = _variables_meant(name), _loosely(name)
-        found = [i for i, term in enumerate(self.terms) if term.variables == variables]
-        found = found or [i for i, label in enumerate(labels) if _loosely(label) == loose]
-        if len(found) > 1:
-            raise InputError(f"{name!r} could be any of {quoted(labels[i] for i in found)}.")
-        if not found:
-            raise unknown_name("term", name, labels)
-        return found[0]
+        return find_term(self.terms, name)
 
     def sources_of(self, term: int) -> set[str]:
         """The data's columns that a term is computed from."""
@@ -233,6 +222,21 @@ class Encoder:
                 f"{quoted(levels)}, or refit on data that include them."
             )
         return recoded
+
+
+def find_term(terms: Sequence[Term], name: str) -> int:
+    """The index of the term that `name` means, however it is spaced, quoted or ordered."""
+    name, labels = str(name), [term.label for term in terms]
+    if name in labels:
+        return labels.index(name)
+    variables, loose = _variables_meant(name), _loosely(name)
+    found = [i for i, term in enumerate(terms) if term.variables == variables]
+    found = found or [i for i, label in enumerate(labels) if _loosely(label) == loose]
+    if len(found) > 1:
+        raise InputError(f"{name!r} could be any of {quoted(labels[i] for i in found)}.")
+    if not found:
+        raise unknown_name("term", name, labels)
+    return found[0]
 
 
 def split_plain(

@@ -24,7 +24,7 @@ def missing_rows(node: Node, table: Table) -> Bools:
         return table.missing(node.name)
     missing = np.zeros(table.length, dtype=bool)
     if isinstance(node, Call) and node.function == "lag":
-        lagged, steps = _lag_arguments(node)
+        lagged, steps = lag_arguments(node)
         missing[:steps] = True
         missing[steps:] = missing_rows(lagged, table)[: max(table.length - steps, 0)]
     elif isinstance(node, Call):
@@ -85,7 +85,7 @@ class Evaluator:
         if isinstance(node, Column):
             return self._column(node.name, lag)
         if node.function == "lag":
-            lagged, steps = _lag_arguments(node)
+            lagged, steps = lag_arguments(node)
             return self._evaluate(lagged, lag + steps)
         try:
             with np.errstate(all="ignore"):
@@ -204,7 +204,7 @@ def infinite_cell(table: Table, name: str, position: int) -> InputError:
     )
 
 
-def _lag_arguments(call: Call) -> tuple[Node, int]:
+def lag_arguments(call: Call) -> tuple[Node, int]:
     named_well = all(option in ("k", "n") for option, _ in call.options)
     if not (call.arguments and named_well and len(children(call)) <= 2):
         raise InputError("lag() takes a column and a number of rows, as in lag(x, 1).")
@@ -219,7 +219,7 @@ def _lag_arguments(call: Call) -> tuple[Node, int]:
 def _cells(node: Node, row: int) -> list[tuple[str, int]]:
     """The cells that `node` reads for one row."""
     if isinstance(node, Call):
-        steps = _lag_arguments(node)[1] if node.function == "lag" else 0
+        steps = lag_arguments(node)[1] if node.function == "lag" else 0
         return [cell for child in children(node) for cell in _cells(child, row - steps)]
     return [(node.name, row)] if isinstance(node, Column) else []
 
