@@ -1,7 +1,7 @@
 """Predictive distributions, with a label for each."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from bayesavg.api.arguments import interval_level
 from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import whole_number
+from bayesavg.core.components import Gamma
 from bayesavg.core.distributions import Mixture
 from bayesavg.core.errors import InputError
 
@@ -197,28 +198,23 @@ def draw_density(
     one = whole[row].mixture
     if np.isnan(one.weights).any():
         raise InputError(f"Row {row} has no forecast. Choose another row.")
-    zero = None if one.zero is None else float(one.zero[0])
-    dry = min(zero or 0, 1 - 1e-9)
-    # Rain's density has a spike at zero and a long tail, and either would flatten the rest.
-    reach = np.array([[0.0005], [0.9995]] if zero is None else [[0.05], [0.99]])
-    grid = pd.Index(np.linspace(*one.quantile(dry + (1 - dry) * reach)[:, 0], 400), name=whole.name)
-    points = grid.to_numpy()[:, None]
+    zero, power = None if one.zero is None else float(one.zero[0]), 1.0
+    if isinstance(one.components, Gamma):  # Rain's density is a spike, but its root's is not.
+        power = one.components.power
+        one = replace(one, components=replace(one.components, power=1.0))
+    dry = min(zero or 0, 1 - 1e-6)
+    reach = one.quantile(dry + (1 - dry) * np.array([[0.0005], [0.9995]]))[:, 0]
+    points = np.linspace(*reach, 400)[:, None]
+    grid = pd.Index(points[:, 0] ** (1 / power), name=whole.name)
     total, parts, raw = pd.Series(one.density(points)[:, 0], grid), None, None
     if members is not None:
         present = members.iloc[row].notna().to_numpy()
         each = one.weights * np.exp(one.components.log_density(points))
         parts = pd.DataFrame(each, grid, members.columns).loc[:, present]
         raw = members.iloc[row].to_numpy()[present]
-    lower, upper = one.quantile(_ends(level)[:, None])[:, 0].clip(grid[0], grid[-1])
-    return forecasts.density(
-        total,
-        parts,
-        interval=(level, lower, upper),
-        members=raw,
-        observed=observed,
-        zero=zero,
-        ax=ax,
-    )
+    lower, upper = one.quantile(_ends(level)[:, None])[:, 0] ** (1 / power)
+    marks: dict[str, Any] = {"members": raw, "observed": observed, "zero": zero, "power": power}
+    return forecasts.density(total, parts, interval=(level, lower, upper), ax=ax, **marks)
 
 
 def _ends(level: float) -> Floats:

@@ -121,6 +121,9 @@ class Mixture:
         """Call `function` on blocks of rows, with one point for each."""
         x, rows = np.broadcast_arrays(np.asarray(points, float), np.arange(len(self)))
         result = np.full(x.shape, np.nan)
+        if not (held := (self.weights > 0).any(axis=0)).all() and held.any():
+            components = self.components.take(self.weights.shape, (slice(None), held))
+            return Mixture(self.weights[:, held], components, self.zero)._at(points, function)
         known = np.flatnonzero(~np.isnan(x + self.weights[:, 0]))
         size = max(_BLOCK // self.weights.shape[1], 1)
         for start in range(0, len(known), size):

@@ -39,5 +39,5 @@ def _histogram(counts: Floats, edges: Floats, ax: Axes | None) -> Axes:
         low, high, color="black", alpha=0.12, lw=0, label="95% range, if rows are independent"
     )
     ax.set(xlim=(edges[0], edges[-1]), ylabel="Relative frequency")
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize="small")
+    style.legend_above(ax)
     return ax

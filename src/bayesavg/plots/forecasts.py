@@ -1,6 +1,7 @@
 """Forecast distributions, and weights over time."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ def bands(
         size = 3.5 if len(x) < 100 else 2
         ax.plot(x, np.asarray(observed), "o", color="black", ms=size, label="Observed")
     ax.set_ylabel(style.literal(ylabel))
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, frameon=False, fontsize="small")
+    style.legend_above(ax, columns=5)
     return ax
 
 
@@ -68,18 +69,19 @@ def density(
     members: Floats | None = None,
     observed: float | None = None,
     zero: float | None = None,
+    power: float = 1.0,
     ax: Axes | None = None,
 ) -> Axes:
     """A density over its index, and the weighted `parts` that add up to it.
 
     `interval` is a level and its two ends, `members` are the parts' raw forecasts, and `zero` is a
-    mass at zero.
+    mass at zero. The density is of the value to this `power`, and the axis is stretched to match.
     """
     ax, x = style.axes(ax), total.index.to_numpy()
     entries: list[tuple[Any, str]] = [(ax.plot(x, total, color="black", lw=2)[0], "Forecast")]
     if interval is not None:
         level, lower, upper = interval
-        inside = np.linspace(lower, upper, len(x))
+        inside = np.clip(x, lower, upper) if upper > x[0] else x[:1]
         shade = ax.fill_between(inside, np.interp(inside, x, total), color="0.9", lw=0)
         entries.append((shade, f"{100 * level:g}% interval"))
     if observed is not None and np.isfinite(observed):
@@ -97,8 +99,23 @@ def density(
     if zero is not None:
         entries.append((ax.plot([], [], " ")[0], f"P(0) = {zero:.2f}"))
     ax.set(xlabel=style.literal(total.index.name or "Value"), ylabel="Density", ylim=(0, None))
+    if power != 1:
+        _root_axis(ax, power)
     _side_legend(ax, entries)
     return ax
+
+
+def _root_axis(ax: Axes, power: float) -> None:
+    top = ax.dataLim.x1
+    ax.set_xscale("function", functions=(partial(_signed, power), partial(_signed, 1 / power)))
+    ticks = {float(f"{top * part ** (1 / power):.0e}") for part in np.linspace(0, 0.9, 6)}
+    ax.set_xticks(sorted(ticks), [f"{tick:g}" for tick in sorted(ticks)])
+    root = "cube root" if power == 1 / 3 else f"power {power:.3g}"
+    ax.set(xlim=(-top * 0.02 ** (1 / power), top), ylabel=f"Density of the {root}")
+
+
+def _signed(power: float, x: Any) -> Any:
+    return np.sign(x) * np.abs(x) ** power
 
 
 def _time_axis(ax: Axes, index: "pd.Index[Any]") -> Any:

@@ -1,0 +1,1 @@
+"""`ba.ensemble` and its results."""

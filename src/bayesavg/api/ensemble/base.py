@@ -1,0 +1,115 @@
+"""What a single fit and a rolling one share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesavg.api.distribution import Distribution
+from bayesavg.api.ensemble.cases import Cases, Layout
+from bayesavg.api.ensemble.verification import Verification
+from bayesavg.core.distributions import Mixture
+from bayesavg.core.errors import Notice
+from bayesavg.forecasts.ensemble.families import FAMILIES
+from bayesavg.forecasts.ensemble.fitting import Settings
+from bayesavg.report.document import Document, Facts, Notes, Section
+
+if TYPE_CHECKING:
+    from bayesavg.api.ensemble.plots import EnsemblePlots
+
+_SAFEGUARDS = ("least_mean", "least_chance")
+
+
+class Calibrated(ABC):
+    notices: list[Notice]
+    """What was left out or is in doubt, as sentences that programs can sort by `kind`."""
+
+    members: "pd.Index[str]"
+    """Their names."""
+
+    _rolls: bool
+
+    def __init__(self, settings: Settings, layout: Layout, cases: Cases) -> None:
+        self._settings, self._layout, self._cases = settings, layout, cases
+        self.members = pd.Index(settings.members, name="member")
+
+    def predict(self, new: Any = None) -> Distribution:
+        """The predictive distribution of each row of `new`: by default, of the data first given.
+
+        `new` is a frame or a file with the members' columns, or an array with them in order.
+        """
+        cases = self._read(new)
+        return Distribution(self._mixture(cases), cases.index, self._layout.observed)
+
+    def verify(
+        self,
+        new: Any = None,
+        observed: Any = None,
+        *,
+        level: float | None = None,
+        thresholds: Sequence[float] | float | None = None,
+        seed: int = 0,
+    ) -> Verification:
+        """Score the forecasts, and the raw ensemble, against the observations.
+
+        Parameters
+        ----------
+        new, observed
+            Rows to score, and their observations if `new` lacks that column. By default, the data
+            first given.
+        level
+            Of the central intervals. The default is that of m members' range, (m - 1)/(m + 1).
+        thresholds
+            Give the Brier score of exceeding each. For precipitation the default is zero.
+        seed
+            Spreads the PIT of a dry row over the chance of zero.
+        """
+        cases = self._read(new, observed)
+        in_sample = new is None and not self._rolls
+        return Verification(self._mixture(cases), cases, level, thresholds, seed, in_sample)
+
+    @property
+    def plot(self) -> "EnsemblePlots":
+        from bayesavg.api.ensemble.plots import EnsemblePlots
+
+        return EnsemblePlots(self)
+
+    @abstractmethod
+    def summary(self) -> Document: ...
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    @abstractmethod
+    def _mixture(self, cases: Cases) -> Mixture: ...
+
+    def _read(self, new: Any, observed: Any = None) -> Cases:
+        if new is None and observed is not None:
+            new = pd.DataFrame(self._cases.forecasts, self._cases.index, self.members)
+        return self._cases if new is None else self._layout.read_new(new, observed, self._rolls)
+
+    def _document(self, facts: dict[str, str], *sections: Section) -> Document:
+        settings = self._settings
+        family = next(name for name, kind in FAMILIES.items() if type(settings.family) is kind)
+        groups, spread = len(np.unique(settings.groups)), settings.spread
+        members = f"{len(self.members)}" + (f", in {groups} groups" * (groups < len(self.members)))
+        model = f"{family}; bias: {settings.bias}; spread: {spread}"
+        model += ", tuned by CRPS" * settings.tune_spread
+        return Document(
+            f"Ensemble model averaging for {self._layout.observed}",
+            [
+                Notes("Warnings", [notice for notice in self.notices if notice.doubtful]),
+                Facts({"Model": model, "Members": members} | facts),
+                *sections,
+                Notes("Notices", [notice for notice in self.notices if not notice.doubtful]),
+            ],
+        )
+
+
+def published(parameters: dict[str, Any]) -> dict[str, Any]:
+    return {name: values for name, values in parameters.items() if name not in _SAFEGUARDS}

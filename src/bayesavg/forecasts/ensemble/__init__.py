@@ -1,0 +1,1 @@
+"""Calibrates an ensemble of forecasts by model averaging (Raftery et al. 2005)."""

@@ -1,0 +1,247 @@
+"""One ensemble fit to one set of training rows, and its forecasts."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from bayesavg.core.arrays import Bools, Floats, Ints
+from bayesavg.core.distributions import Mixture
+from bayesavg.core.errors import InputError, Notice, quoted
+from bayesavg.forecasts.ensemble.families import Family, Parameters, Training, TruncatedFamily
+from bayesavg.forecasts.ensemble.optimiser import SPARE_WEIGHT, Point, Problem, creep, maximise
+
+FEWEST_ROWS = 5
+_LEAST_SPREAD = 1e-6
+"""As a part of the members' typical error."""
+_LEAST_OWN_SPREAD = 0.05
+"""As a part of the common one. With no floor, the likelihood of separate spreads has no maximum."""
+_PAUSES = (3, 15, 60)
+"""The steps of EM between one start of Newton's method and the next."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    family: Family
+    members: tuple[str, ...]
+    groups: Ints
+    """Exchangeable members have the same number."""
+    bias: str = "linear"
+    spread: str = "common"
+    tune_spread: bool = False
+
+
+class Calibration(NamedTuple):
+    parameters: Parameters
+    """A member that took no part has a weight of zero, and NaN for the rest."""
+    log_likelihood: float
+    rows: int
+    notices: tuple[Notice, ...]
+
+
+class _Fitted(NamedTuple):
+    parameters: Parameters
+    problem: Problem
+    point: Point
+    converged: bool
+    units: Floats
+    """What turns the problem's coefficients into the data's units."""
+
+
+def calibrate(settings: Settings, forecasts: Floats, observed: Floats) -> Calibration:
+    """`forecasts` is (row, member), NaN if absent. Each row has an observation."""
+    used, data = _training(settings, forecasts, observed)
+    names = np.array(settings.members, dtype=object)
+    within = replace(settings, members=tuple(names[used]), groups=data.groups)
+    fitted = _common_spread(within, data, settings.family.regress(data, settings.bias))
+    if isinstance(settings.family, TruncatedFamily) and settings.bias != "none":
+        fitted = _allowing_for_truncation(within, settings.family, data, fitted)
+    if settings.spread == "member":
+        fitted = _own_spreads(fitted)
+    notices = _notices(within, data, fitted, names[~used].tolist())
+    if settings.tune_spread:
+        fitted = _tuned(settings.family, data, fitted)
+    parameters = {}
+    for name, values in _parameters(settings.family, fitted).items():
+        parameters[name] = np.full(len(used), 0.0 if name == "weight" else np.nan)
+        parameters[name][used] = values
+    return Calibration(parameters, fitted.point.log_likelihood, len(data.observed), notices)
+
+
+def forecast(family: Family, parameters: Parameters, forecasts: Floats) -> Mixture:
+    """The members that are present in a row share all the weight."""
+    centres, weights = family.centres(parameters, forecasts), parameters["weight"]
+    absent = np.isnan(centres)
+    gaps = (absent & ~np.isnan(parameters["intercept"])).any(axis=1, keepdims=True)
+    weights = np.where(absent, 0, weights + SPARE_WEIGHT * gaps)
+    with np.errstate(invalid="ignore"):
+        weights /= weights.sum(axis=1, keepdims=True)
+    spread, *growth = (parameters[name] for name in family.spread_names)
+    spread = spread + growth[0] * forecasts if growth else spread
+    if (dry := family.dry_logit(parameters, forecasts)) is not None:
+        least = parameters["least_chance"]
+        dry = np.where(absent, 0, special.expit(dry).clip(least, 1 - least))
+    return family.mixture(weights, np.where(absent, 1, centres), np.nan_to_num(spread, nan=1), dry)
+
+
+def _training(settings: Settings, forecasts: Floats, observed: Floats) -> tuple[Bools, Training]:
+    """The members with enough forecasts to be corrected, and the rows that they cover."""
+    family, present = settings.family, ~np.isnan(forecasts.T)
+    telling = observed > 0 if family.grows else np.ones(len(observed), bool)
+    covered = (present & telling).sum(axis=1)
+    used = np.bincount(settings.groups, covered)[settings.groups] >= FEWEST_ROWS
+    rows = present[used].any(axis=0)
+    if (count := (rows & telling).sum()) < FEWEST_ROWS:
+        raise InputError(
+            f"Too little training data: a fit needs {FEWEST_ROWS} rows in which a member has a "
+            f"forecast and the observation is {'above zero' if family.grows else 'known'}, and "
+            f"there are {max(count, covered.max())}. Give more rows, or a longer window."
+        )
+    order = np.append(np.flatnonzero(rows & ~telling), np.flatnonzero(rows & telling))
+    groups = np.unique(settings.groups[used], return_inverse=True)[1]
+    return used, Training(forecasts.T[used].take(order, axis=1), observed[order], groups)
+
+
+def _common_spread(settings: Settings, data: Training, parameters: Parameters) -> _Fitted:
+    family, present = settings.family, ~np.isnan(data.forecasts)
+    amounts = family.amounts(data.observed)
+    centres = family.centres(parameters, data.forecasts.T).T
+    errors = _typical_errors(settings, centres[:, -len(amounts) :], amounts)
+    centres[~present] = amounts.mean()
+    units = [np.median(errors) ** (2 / family.exponent)]
+    terms: list[float | Floats] = [units[0]]
+    if family.grows:
+        sizes = np.nan_to_num(data.forecasts)
+        units.append(units[0] / (sizes[:, -len(amounts) :].mean() or math.inf))
+        terms.append(units[1] * sizes)
+    grouping = np.eye(data.groups.max() + 1)[data.groups]
+    floor = np.array([[_LEAST_SPREAD], [0.0]][: len(terms)])
+    likelihood = family.likelihood(parameters, data, centres)
+    sharing = np.ones((len(grouping), 1))
+    problem = Problem(likelihood, terms, present, grouping / grouping.sum(axis=0), sharing, floor)
+    start = np.array([[0.7], [0.3]] if family.grows else [[1.0]])
+    point, converged = maximise(problem, grouping.sum(axis=0), start)
+    if point.coefficients.sum() < 2 * _LEAST_SPREAD and np.ptp(errors) < 1e4 * errors.min():
+        raise InputError(
+            "Some member matches every observation exactly, so there is no spread to estimate. "
+            "Give more rows, or observations that are less coarsely rounded."
+        )
+    return _Fitted(parameters, problem, point, converged, np.array(units)[:, None])
+
+
+def _typical_errors(settings: Settings, centres: Floats, amounts: Floats) -> Floats:
+    """The root mean square error of each member that has a forecast."""
+    resolution = 1e-13 * abs(amounts).max()
+    if np.ptp(amounts) <= resolution:
+        raise InputError(
+            "The training observations do not vary, so there is no spread to estimate. "
+            "Give more rows, or a longer window."
+        )
+    residuals = centres - amounts
+    absent = np.isnan(residuals)
+    residuals[absent], counts = 0, len(amounts) - absent.sum(axis=1)
+    errors = np.sqrt(np.vecdot(residuals, residuals) / np.maximum(counts, 1))
+    if (exact := (errors < resolution + 1e-7 * amounts.std()) & (counts >= FEWEST_ROWS)).any():
+        raise InputError(
+            f"The member {settings.members[exact.argmax()]!r} reproduces the observations exactly, "
+            "so there is no spread to estimate. If it is a copy of them, leave it out."
+        )
+    return np.asarray(errors[counts > 0])
+
+
+def _allowing_for_truncation(
+    settings: Settings, family: TruncatedFamily, data: Training, fitted: _Fitted
+) -> _Fitted:
+    """The bias and the scale depend on each other. A secant search makes them agree."""
+    scale, last = float(fitted.point.spread[0, 0]), None
+    widest = 3 * data.observed.std()  # Beyond it the shape hardly changes: it is exponential.
+    for _ in range(20):
+        parameters = family.unbiased(data, settings.bias, fitted.parameters, scale)
+        fitted = _common_spread(settings, data, parameters)
+        gap = float(fitted.point.spread[0, 0]) - scale
+        if abs(gap) < 1e-5 * scale or (gap > 0 and scale >= widest):
+            break
+        shrink = (last[1] - gap) / (scale - last[0]) if last else 1.0
+        last, scale = (scale, gap), min(max(scale + gap / max(shrink, 0.05), scale / 2), widest)
+    return fitted
+
+
+def _own_spreads(common: _Fitted) -> _Fitted:
+    """A spread for each group. This likelihood has several peaks, so it is climbed repeatedly."""
+    sharing = (common.problem.grouping > 0).astype(float)
+    floor = np.maximum(_LEAST_OWN_SPREAD * common.point.coefficients, common.problem.floor)
+    problem = replace(common.problem, sharing=sharing, floor=floor)
+    coefficients = common.point.coefficients.repeat(sharing.shape[1], axis=1)
+    peaks = [maximise(problem, common.point.shares, coefficients)]
+    shares, coefficients = sharing.sum(axis=0), 2 * coefficients
+    for steps in _PAUSES:
+        shares, coefficients = creep(problem, shares, coefficients, steps)[:2]
+        peaks.append(maximise(problem, shares, coefficients))
+    point, converged = max(peaks, key=lambda peak: peak[0].log_likelihood)
+    return common._replace(problem=problem, point=point, converged=converged)
+
+
+def _tuned(family: Family, data: Training, fitted: _Fitted) -> _Fitted:
+    """Multiply the spread by the factor that gives the training rows their least CRPS."""
+    from scipy.optimize import minimize_scalar
+
+    parameters = _parameters(family, fitted)
+
+    def score(log_factor: float) -> float:
+        scaled = {name: parameters[name] * math.exp(log_factor) for name in family.spread_names}
+        return float(
+            forecast(family, parameters | scaled, data.forecasts.T).crps(data.observed).sum()
+        )
+
+    best = minimize_scalar(score, bracket=(0, -0.1), bounds=(-4, 3), options={"xatol": 1e-3}).x
+    point = fitted.problem.at(fitted.point.shares, fitted.point.coefficients * math.exp(best))
+    return fitted._replace(point=point)
+
+
+def _parameters(family: Family, fitted: _Fitted) -> Parameters:
+    spreads = fitted.units * fitted.point.coefficients @ fitted.problem.sharing.T
+    named = dict(zip(family.spread_names, spreads, strict=True))
+    return {"weight": fitted.point.weights} | fitted.parameters | named
+
+
+def _notices(
+    settings: Settings, data: Training, fitted: _Fitted, unused: list[str]
+) -> tuple[Notice, ...]:
+    """Their wording holds no counts, so that those of many windows can be merged."""
+    names, point = np.array(settings.members, dtype=object), fitted.point
+    constant = np.fmax.reduce(data.forecasts, axis=1) == np.fmin.reduce(data.forecasts, axis=1)
+    separating = fitted.parameters.get("least_chance", np.zeros(len(names))) > 0
+    floored = (point.coefficients <= fitted.problem.floor).all(axis=0)
+    narrow = (fitted.problem.sharing @ floored > 0) & (point.weights > 0)
+    by_member = {
+        "absent": (unused, "Left out, for having too few forecasts in training: {}."),
+        "constant": (names[constant], "Constant in training, and so of no help: {}."),
+        "separation": (
+            names[separating & (point.weights > 0)],
+            "Some members told dry from wet rows without error in part of their range. Their "
+            "forecast chance of a dry row is kept from 0 and 1.",
+        ),
+        "narrow": (
+            names[narrow],
+            "A member's spread shrank to its floor, to fit a few rows. Use a common spread.",
+        ),
+    }
+    notices = [
+        Notice(text.format(quoted(who)), kind, kind == "narrow")
+        for kind, (who, text) in by_member.items()
+        if len(who)
+    ]
+    rows, weights = len(settings.family.amounts(data.observed)), len(point.shares)
+    if rows < max(25, 4 * weights):
+        grave = rows < max(10, 2 * weights)
+        text = (
+            f"There are {'very ' * grave}few training rows for so many parameters, which makes "
+            "forecasts too confident. Give more rows, or group the members."
+        )
+        notices.append(Notice(text, "few_rows", grave))
+    if not fitted.converged:
+        text = "The fit stopped before the likelihood's maximum. Try a common spread, or groups."
+        notices.append(Notice(text, "convergence", doubtful=True))
+    return tuple(notices)

@@ -1,0 +1,103 @@
+"""Rolling training windows: each forecast is calibrated on what was known when it was issued."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.errors import InputError
+from bayesavg.core.tasks import Report, Runner
+from bayesavg.forecasts.ensemble.families import Parameters
+from bayesavg.forecasts.ensemble.fitting import Calibration, Settings, calibrate
+
+_WORTH_THREADS = 40_000
+"""Forecasts in a window. Smaller fits spend their time in Python, where threads only hinder."""
+
+Outcome = Calibration | str
+"""A window's fit, or why it has none."""
+
+
+class Calendar(NamedTuple):
+    """When each row is valid, and which rows may train it."""
+
+    times: NDArray[Any]
+    issued: NDArray[Any]
+    """Its time, less its lead."""
+    series: Ints
+    """Rows train only those of the same number: one lead time, and perhaps one station."""
+
+
+class Plan(NamedTuple):
+    order: Ints
+    """The training rows, by series and then by time."""
+    spans: Ints
+    """(window, 2): each window's start and stop in `order`."""
+    choice: Ints
+    """The window of each row to forecast, or -1 if too few dates precede it."""
+
+    def rows(self, window: int) -> Ints:
+        return self.order[slice(*self.spans[window])]
+
+
+class _Task(NamedTuple):
+    settings: Settings
+    forecasts: Floats
+    observed: Floats
+
+
+def plan_windows(history: Calendar, usable: Ints, targets: Calendar, length: int) -> Plan:
+    """For each target, the last `length` times in its series that are no later than its issue."""
+    times = np.unique(history.times[usable])
+    # One integer sorts by series and then by time.
+    keys = history.series[usable] * (len(times) + 1) + np.searchsorted(times, history.times[usable])
+    ranking = np.argsort(keys, kind="stable")
+    steps, starts = np.unique(keys[ranking], return_index=True)
+    origins = targets.series * (len(times) + 1)
+    stops = np.searchsorted(steps, origins + np.searchsorted(times, targets.issued, "right"))
+    full = stops - np.searchsorted(steps, origins) >= length
+    choice = np.full(len(stops), -1)
+    distinct, choice[full] = np.unique(stops[full], return_inverse=True)
+    starts = np.append(starts, len(keys))
+    spans = starts[np.column_stack([distinct - min(length, len(steps)), distinct])]
+    return Plan(usable[ranking], spans, choice)
+
+
+def fit_windows(
+    settings: Settings, forecasts: Floats, observed: Floats, plan: Plan, runner: Runner
+) -> list[Outcome]:
+    """Each window starts afresh, so its fit depends on its own rows alone."""
+    sizes = np.diff(plan.spans).ravel() * forecasts.shape[1]
+    if not len(sizes):
+        return []
+    if sizes.mean() < _WORTH_THREADS:
+        runner = Runner(1, runner.progress)
+    batch = max(1, min(32, _WORTH_THREADS // int(sizes.max())))
+
+    def batches() -> Iterator[list[_Task]]:
+        for first in range(0, len(sizes), batch):
+            spans = map(plan.rows, range(len(sizes))[first : first + batch])
+            yield [_Task(settings, forecasts[rows], observed[rows]) for rows in spans]
+
+    done = runner.map(_fit_batch, batches(), "Fitting windows", len(sizes))
+    return [outcome for outcomes in done for outcome in outcomes]
+
+
+def stack_parameters(outcomes: list[Outcome], choice: Ints) -> Parameters:
+    """(row, member) arrays from each row's window, NaN where it has no fit. Some window has one."""
+    model = next(each for each in outcomes if isinstance(each, Calibration)).parameters
+    blank = dict.fromkeys(model, np.full(len(model["weight"]), np.nan))
+    found = [blank if isinstance(each, str) else each.parameters for each in outcomes] + [blank]
+    return {name: np.array([each[name] for each in found])[choice] for name in model}
+
+
+def _fit_batch(tasks: list[_Task], report: Report) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    for task in tasks:
+        try:
+            outcomes.append(calibrate(*task))
+        except InputError as error:
+            outcomes.append(str(error))
+        report(1)
+    return outcomes
