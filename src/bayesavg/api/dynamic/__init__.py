@@ -1,0 +1,1 @@
+"""`ba.dynamic` and its result."""

@@ -1,0 +1,139 @@
+"""The work and the output of `bayesavg dynamic`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayesavg.api.arguments import interval_level
+from bayesavg.api.dynamic.entry import dynamic
+from bayesavg.api.dynamic.result import DynamicFit
+from bayesavg.api.dynamic.summary import latest_coefficients
+from bayesavg.api.saving import load
+from bayesavg.cli import output
+from bayesavg.core.errors import InputError
+from bayesavg.core.tasks import Runner
+from bayesavg.core.text import split_list
+from bayesavg.io.dates import show_date
+from bayesavg.io.frames import as_frame
+from bayesavg.regression.formula import column_names
+from bayesavg.report.document import Table
+from bayesavg.report.numbers import cell
+
+if TYPE_CHECKING:
+    from bayesavg.cli.dynamic import DynamicResults
+
+PLOTS = (
+    "inclusion",
+    "forecasts",
+    "pit",
+    "size",
+    "weights",
+    "forgetting",
+    "backtest",
+    "coefficient",
+)
+Options = Mapping[str, Any]
+
+
+def fitted(
+    data: str, formulas: Sequence[str], model: Options, reading: Options, runner: Runner
+) -> DynamicFit:
+    formula = list(formulas) if len(formulas) > 1 else formulas[0]
+    frame = as_frame(data, column_names(formula), **reading)
+    always = (
+        [text] if text in frame.columns else split_list(text, ",+") for text in model["always"]
+    )
+    keywords = {
+        **model,
+        **{
+            name: _numbers(name, model[name])
+            for name in ("coefficient_forgetting", "model_forgetting")
+        },
+        "always": [term for terms in always for term in terms],
+        "date": None if model["date"] == "none" else model["date"],
+    }
+    numbered = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    return dynamic(formula, numbered, **keywords, workers=runner.workers, progress=runner.progress)
+
+
+def resumed(data: str, saved: str, reading: Options, runner: Runner) -> DynamicFit:
+    if not isinstance(fit := load(saved), DynamicFit):
+        raise InputError(f"{saved!r} is not a dynamic average. Save one with dynamic --save.")
+    new = as_frame(data, fit._study.design.sources, **reading)
+    return DynamicFit(fit._study, runner).update(new)
+
+
+def _numbers(name: str, text: str) -> list[float]:
+    try:
+        return [float(part) for part in split_list(text)]
+    except ValueError:
+        option = name.replace("_", "-")
+        raise InputError(f"--{option} takes numbers, as in 0.95,0.99; got {text!r}.") from None
+
+
+class Report:
+    def __init__(self, fit: DynamicFit, options: "DynamicResults", reading: Options) -> None:
+        self.fit, self.options, self.tables = fit, options, dict[str, pd.DataFrame]()
+        self.summary = fit.summary(options.models)
+        interval_level(options.level)
+        if options.backtest or options.benchmark is not None or options.start is not None:
+            self.tables["backtest"] = fit.backtest(options.benchmark, options.start)
+        if options.predict is not None:
+            new = as_frame(options.predict, fit._study.design.sources, **reading)
+            self.tables["next"] = output.numbered(fit.predict(new).table(options.level), "row")
+        elif ahead := fit._ahead():
+            self.tables["next"] = _labelled(fit._distribution(*ahead).table(options.level))
+
+    def by_row(self) -> pd.DataFrame:
+        fit = self.fit
+        parts = [fit.observed.rename("observed"), fit.forecasts, fit.size]
+        parts += [
+            fit.inclusion.add_prefix("inclusion "),
+            fit.coefficients.add_prefix("coefficient "),
+        ]
+        return self._dated(pd.concat(parts, axis=1))
+
+    def draw(self, name: str, ax: Any) -> Any:
+        given = {"coefficient": self.options.plot_coefficient, "backtest": self.options.benchmark}
+        return getattr(self.fit.plot, name)(*([given[name]] if name in given else []), ax=ax)
+
+    def show(self) -> None:
+        output.print_notices(self.fit.notices)
+        if self.options.json:
+            print(output.as_json(self._document()))
+            return
+        titles = {
+            "backtest": "Backtest",
+            "next": f"Next, with {100 * self.options.level:g}% intervals",
+        }
+        more = (
+            Table(titles[key], each.astype(object).map(cell)) for key, each in self.tables.items()
+        )
+        print(output.as_text(self.summary, more))
+
+    def _document(self) -> dict[str, Any]:
+        fit, study = self.fit, self.fit._study
+        inclusion, grid = self._dated(fit.inclusion), self._dated(fit.forgetting).iloc[-1]
+        return {
+            "formula": study.request.formula,
+            "settings": asdict(study.request.settings),
+            "n_models": fit.n_models,
+            "inclusion": inclusion.iloc[-1],
+            "coefficients": latest_coefficients(study),
+            "models": fit.models(self.options.models).to_dict("records"),
+            "forgetting": grid.reset_index(name="probability").to_dict("records"),
+            **self.tables,
+            "forecasts": self._dated(fit.forecasts),
+            "inclusion_by_row": inclusion,
+            "notices": fit.notices,
+        }
+
+    def _dated(self, table: pd.DataFrame) -> pd.DataFrame:
+        return _labelled(self.fit._dated(table))
+
+
+def _labelled(table: pd.DataFrame) -> pd.DataFrame:
+    labels = [show_date(each) if isinstance(each, pd.Timestamp) else each for each in table.index]
+    return table.set_axis(pd.Index(labels, name=table.index.name or "row"))
