@@ -241,6 +241,12 @@ def test_bad_input(change, message):
         ba.ensemble(*change(*simulate("gamma0")))
 
 
+def test_rain_under_another_family_warns():
+    f, y = simulate("gamma0")
+    with pytest.warns(ba.ReliabilityWarning, match="gamma0"):
+        ba.ensemble(f, y * (f.a > 2))
+
+
 def test_very_few_rows_warn():
     with pytest.warns(ba.ReliabilityWarning, match="very few"):
         ba.ensemble(*simulate("normal", 8))

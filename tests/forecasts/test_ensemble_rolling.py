@@ -120,7 +120,7 @@ def test_bad_schedules(options, message):
 
 def test_window_choice_follows_a_drifting_bias():
     data = weather(50, 10)
-    data["y"] += 4 * np.sin(data.date.dt.day_of_year / 5)
+    data["y"] += 0.3 * data.date.dt.day_of_year
     table = ba.ensemble(data, "y", **ROLL).compare_windows([3, 25])
     assert table.crps.idxmin() == 3
     assert table.difference[25] > 2 * table.error[25]

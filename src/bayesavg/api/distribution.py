@@ -159,12 +159,15 @@ class DistributionPlots:
         from bayesavg.plots import forecasts
 
         whole = self.distribution
+        order = whole.index.argsort() if whole.index.dtype.kind in "Mif" else slice(None)
+        observed = None if observed is None else whole._per_row(observed)[order]
+        whole = whole[order]
         quantile = whole.mixture.quantile
         ends = {level: quantile(_ends(level)[:, None]) for level in np.atleast_1d(levels).tolist()}
         return forecasts.bands(
             whole.median.rename("Median"),
             {level: (lower, upper) for level, (lower, upper) in ends.items()},
-            None if observed is None else whole._per_row(observed),
+            observed,
             ylabel=whole.name,
             ax=ax,
         )
@@ -204,7 +207,7 @@ def draw_density(
         one = replace(one, components=replace(one.components, power=1.0))
     dry = min(zero or 0, 1 - 1e-6)
     reach = one.quantile(dry + (1 - dry) * np.array([[0.0005], [0.9995]]))[:, 0]
-    points = np.linspace(*reach, 400)[:, None]
+    points = np.linspace(reach[0], reach[1], 400)[:, None]
     grid = pd.Index(points[:, 0] ** (1 / power), name=whole.name)
     total, parts, raw = pd.Series(one.density(points)[:, 0], grid), None, None
     if members is not None:
@@ -219,7 +222,7 @@ def draw_density(
 
 def _ends(level: float) -> Floats:
     level = interval_level(level) or 0.95
-    return np.array([1 - level, 1 + level]) / 2
+    return np.array([(1 - level) / 2, (1 + level) / 2])
 
 
 def _numbers(values: Any, what: str) -> Floats:

@@ -1,7 +1,7 @@
 """`bayesavg ensemble`."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
@@ -116,7 +116,7 @@ def ensemble(
         [data, results.predict], tables=results.table, plots=results.plot, plot_names=_PLOTS
     )
     members = [name for text in model.members for name in split_list(text)] or None
-    settings = asdict(model) | asdict(windows) | {"members": members}
+    settings: dict[str, Any] = asdict(model) | asdict(windows) | {"members": members}
     settings["groups"] = [split_list(text) for text in model.groups] or None
     settings["bounds"] = None if model.bounds is None else numbers_in("--bounds", model.bounds)
     wanted = fitting.mentioned(members, observed, windows.dates, windows.stations)

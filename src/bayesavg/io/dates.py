@@ -61,7 +61,8 @@ def read_dates(values: Any, name: str = "date", date_order: str | None = None) -
         raise InputError(
             f"{name!r} is missing in row {np.argmax(codes < 0) + 1:,}. Give every row a date."
         )
-    return _read_distinct(pd.Index(distinct.to_numpy()), name, date_order)[codes].rename(name)
+    times = _read_distinct(pd.Index(distinct.to_numpy()), name, date_order)
+    return times.take(codes).rename(name)
 
 
 def show_date(time: Any) -> str:
@@ -77,13 +78,13 @@ def _read_distinct(values: "pd.Index[Any]", name: str, order: str | None) -> "pd
     if isinstance(values, pd.DatetimeIndex):
         return values if values.tz is None else values.tz_convert(None)
     texts = [_as_text(value) for value in values]
-    numbers = pd.to_numeric(pd.Index(texts, dtype=object), errors="coerce")
+    numbers: pd.Index[Any] = pd.Index(pd.to_numeric(texts, errors="coerce"))
     if np.isfinite(numbers).all() and not _spell_dates(texts):
-        return pd.Index(numbers)
+        return numbers
     readings = {each: _reading(texts, each) for each in _orders(texts, order)}
     valid = {each: dates for each, dates in readings.items() if not dates.hasnans}
     if not valid:
-        closest = min(readings.values(), key=lambda dates: dates.isna().sum())
+        closest = min(readings.values(), key=lambda dates: np.sum(dates.isna()))
         raise InputError(
             f"{name!r} holds {texts[closest.isna().argmax()]!r}, which is not a date"
             f"{f' in the order {order}' if order else ''}. Write dates in one form, such as "
@@ -111,7 +112,7 @@ def _spell_dates(numbers: list[str]) -> bool:
     """Whether most are dates without separators. Any others are then mistakes."""
     if not all(text.isdigit() and len(text) >= 6 for text in numbers):
         return False
-    return any(_reading(numbers, order).notna().mean() >= 0.5 for order in ("dmy", "mdy"))
+    return any(np.mean(_reading(numbers, order).notna()) >= 0.5 for order in ("dmy", "mdy"))
 
 
 def _orders(texts: list[str], given: str | None) -> tuple[str, ...]:

@@ -1,5 +1,7 @@
 """Histograms that are flat when forecasts are calibrated."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
@@ -11,7 +13,7 @@ from bayesavg.core.errors import InputError
 from bayesavg.plots import style
 
 
-def pit_histogram(pit: Floats, bins: int = 10, ax: Axes | None = None) -> Axes:
+def pit_histogram(pit: Any, bins: int = 10, ax: Axes | None = None) -> Axes:
     """Probability integral transforms. NaN is left out."""
     counts, edges = np.histogram(pit[~np.isnan(pit)], whole_number("bins", bins, 2), (0, 1))
     ax = _histogram(counts, edges, ax)
@@ -19,7 +21,7 @@ def pit_histogram(pit: Floats, bins: int = 10, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def rank_histogram(counts: Floats, ax: Axes | None = None) -> Axes:
+def rank_histogram(counts: Any, ax: Axes | None = None) -> Axes:
     """How often the observation took each rank among the members, from 1."""
     ax = _histogram(counts, np.arange(len(counts) + 1) + 0.5, ax)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -27,7 +29,7 @@ def rank_histogram(counts: Floats, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _histogram(counts: Floats, edges: Floats, ax: Axes | None) -> Axes:
+def _histogram(counts: Floats, edges: Any, ax: Axes | None) -> Axes:
     total, share = round(counts.sum()), 1 / len(counts)
     if not total:
         raise InputError("There is nothing to plot: no row has both a forecast and an observation.")

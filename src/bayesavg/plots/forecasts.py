@@ -46,6 +46,7 @@ def weights(
     """A column's weight over the index, as a layer of a stack, or as a line."""
     ax = style.axes(ax)
     x, colours = _time_axis(ax, table.index), len(style.COLOURS)
+    drawn: list[Any]
     if stacked:
         table = _with_the_rest(table, 2 * colours)
         shades = [(style.COLOURS[k % colours], 0.45 if k // colours else 0.9) for k in range(16)]
@@ -144,5 +145,5 @@ def _with_the_rest(table: pd.DataFrame, most: int) -> pd.DataFrame:
 
 def _side_legend(ax: Axes, entries: list[tuple[Any, str]]) -> None:
     handles, labels = zip(*entries, strict=True)
-    place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "ncols": 1 + len(entries) // 20}
+    place: Any = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "ncols": 1 + len(entries) // 20}
     ax.legend(handles, labels, frameon=False, fontsize="small", **place)

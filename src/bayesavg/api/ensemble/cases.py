@@ -36,7 +36,8 @@ class Cases:
         return np.flatnonzero(~np.isnan(self.observed) & ~np.isnan(self.forecasts).all(axis=1))
 
     def take(self, rows: Ints) -> "Cases":
-        return Cases(**{k: v if v is None else v[rows] for k, v in vars(self).items()})
+        parts: list[Any] = [each if each is None else each[rows] for each in vars(self).values()]
+        return Cases(*parts)
 
     def labels(self) -> dict[str, "pd.Index[Any]"]:
         """What tells one row from another, of those that are known."""
@@ -87,7 +88,8 @@ class Layout:
         layout = self if observed is None else replace(self, observed=name)
         if not timed:
             absent = [key for key in ("dates", "stations") if not _has(frame, getattr(self, key))]
-            layout = replace(layout, **dict.fromkeys(absent))
+            unread: dict[str, Any] = dict.fromkeys(absent)
+            layout = replace(layout, **unread)
         return layout.read(frame)
 
     def picks(self, values: "pd.Index[Any]", name: str, wanted: Any) -> Any:
@@ -122,7 +124,7 @@ class Layout:
                 "or clip it if it is rounding error."
             )
 
-    def _leads(self, frame: pd.DataFrame, on_calendar: bool) -> "pd.Index[Any]":
+    def _leads(self, frame: pd.DataFrame, on_calendar: bool) -> Any:
         codes, given = np.zeros(len(frame), int), [self.lead]
         if isinstance(self.lead, str) and _has(frame, self.lead):
             codes, distinct = pd.factorize(_column(frame, self.lead), use_na_sentinel=False)
@@ -167,7 +169,7 @@ def check_distinct(cases: Cases) -> None:
     if cases.stations is None or cases.times is None:
         return
     if (repeats := pd.DataFrame(cases.labels()).duplicated().to_numpy()).any():
-        row = repeats.argmax()
+        row = int(repeats.argmax())
         raise InputError(
             f"Station {str(cases.stations[row])!r} has more than one row for "
             f"{show_date(cases.times[row])}. Drop the duplicates or, if their lead times differ, "
@@ -219,7 +221,7 @@ def _numbers(frame: pd.DataFrame, name: str) -> Floats:
     return values
 
 
-def _stations(column: Any, name: str) -> "pd.Index[Any]":
+def _stations(column: Any, name: str) -> Any:
     if (missing := np.asarray(column.isna())).any():
         raise InputError(
             f"{name!r} is missing in row {missing.argmax() + 1:,}. Give every row one."

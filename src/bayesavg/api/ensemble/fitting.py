@@ -190,7 +190,15 @@ def _notices(cases: Cases, family: str, calm: float | None) -> list[Notice]:
             "stations. Name the stations to check for duplicates."
         )
         notices.append(Notice(text, "repeated_dates"))
-    if family == "gamma" and calm is None and (zeros := (cases.observed == 0).sum()):
+    observed = cases.observed[usable]
+    zeros = (observed == 0).sum()
+    if family != "gamma0" and 3 * zeros > len(observed) and observed.min() == 0:
+        text = (
+            "Over a third of the observations are zero, to which this family gives no probability. "
+            "For precipitation, use the family 'gamma0'."
+        )
+        notices.append(Notice(text, "zeros", doubtful=True))
+    elif family == "gamma" and calm is None and zeros:
         text = (
             f"{zeros:,} of the observations are zero, and are read as less than the least positive "
             "one. Set calm to the instrument's threshold or, for true zeros, use 'gamma0'."

@@ -75,7 +75,7 @@ class RollingEnsemble(Calibrated):
     @property
     def parameters(self) -> pd.DataFrame:
         """A column for each parameter and member, so that `parameters["sd"]` is a table."""
-        stacked = windows.stack_parameters(self._fits.outcomes, self._choices.to_numpy())
+        stacked = windows.stack_parameters(self._fits.outcomes, np.asarray(self._choices))
         index = self._choices.index
         tables = {k: pd.DataFrame(v, index, self.members) for k, v in published(stacked).items()}
         return pd.concat(tables, axis=1, names=["parameter"])
@@ -143,7 +143,8 @@ class RollingEnsemble(Calibrated):
         if keys["lead"].nunique() == 1:
             keys = keys.drop(columns="lead")
         table = keys.assign(window=self._fits.plan.choice)[self._fits.fitted()].drop_duplicates()
-        return table.set_index(list(keys))["window"].sort_index()
+        choices: pd.Series[int] = table.set_index(list(keys))["window"]
+        return choices.sort_index()
 
     def _matching(self, index: "pd.Index[Any]", station: Any, lead: Any) -> Any:
         """The rows of `index` that belong to one series."""
@@ -167,7 +168,7 @@ class RollingEnsemble(Calibrated):
         if isinstance(own, pd.DatetimeIndex) != isinstance(other, pd.DatetimeIndex):
             raise InputError("Write the new rows' dates in the form that the training rows use.")
         both = pd.concat([pd.DataFrame(self._parts(cases)) for cases in (self._cases, targets)])
-        series = both.groupby(list(both), sort=False).ngroup().to_numpy()
+        series = np.asarray(both.groupby(list(both), sort=False).ngroup())
         history, future = (
             _calendar(self._cases, series[: len(own)]),
             _calendar(targets, series[len(own) :]),

@@ -9,8 +9,9 @@ from scipy import special
 
 from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.distributions import Mixture
-from bayesavg.core.errors import InputError, Notice, quoted
+from bayesavg.core.errors import InputError, Notice
 from bayesavg.forecasts.ensemble.families import Family, Parameters, Training, TruncatedFamily
+from bayesavg.forecasts.ensemble.notices import UNCONVERGED, notices_of
 from bayesavg.forecasts.ensemble.optimiser import SPARE_WEIGHT, Point, Problem, creep, maximise
 
 FEWEST_ROWS = 5
@@ -38,7 +39,7 @@ class Calibration(NamedTuple):
     """A member that took no part has a weight of zero, and NaN for the rest."""
     log_likelihood: float
     rows: int
-    notices: tuple[Notice, ...]
+    notices: list[Notice]
 
 
 class _Fitted(NamedTuple):
@@ -53,18 +54,21 @@ class _Fitted(NamedTuple):
 def calibrate(settings: Settings, forecasts: Floats, observed: Floats) -> Calibration:
     """`forecasts` is (row, member), NaN if absent. Each row has an observation."""
     used, data = _training(settings, forecasts, observed)
-    names = np.array(settings.members, dtype=object)
+    family, names = settings.family, np.array(settings.members, dtype=object)
     within = replace(settings, members=tuple(names[used]), groups=data.groups)
-    fitted = _common_spread(within, data, settings.family.regress(data, settings.bias))
-    if isinstance(settings.family, TruncatedFamily) and settings.bias != "none":
-        fitted = _allowing_for_truncation(within, settings.family, data, fitted)
+    fitted = _common_spread(within, data, family.regress(data, settings.bias))
+    if isinstance(family, TruncatedFamily) and settings.bias != "none":
+        fitted = _allowing_for_truncation(within, family, data, fitted)
     if settings.spread == "member":
         fitted = _own_spreads(fitted)
-    notices = _notices(within, data, fitted, names[~used].tolist())
+    floored = (fitted.point.coefficients <= fitted.problem.floor).all(axis=0)
+    narrow, rows = fitted.problem.sharing @ floored > 0, len(family.amounts(data.observed))
+    notices = notices_of(names[used], names[~used], data, _parameters(family, fitted), narrow, rows)
+    notices += [] if fitted.converged else [UNCONVERGED]
     if settings.tune_spread:
-        fitted = _tuned(settings.family, data, fitted)
+        fitted = _tuned(family, data, fitted)
     parameters = {}
-    for name, values in _parameters(settings.family, fitted).items():
+    for name, values in _parameters(family, fitted).items():
         parameters[name] = np.full(len(used), 0.0 if name == "weight" else np.nan)
         parameters[name][used] = values
     return Calibration(parameters, fitted.point.log_likelihood, len(data.observed), notices)
@@ -121,8 +125,12 @@ def _common_spread(settings: Settings, data: Training, parameters: Parameters) -
     likelihood = family.likelihood(parameters, data, centres)
     sharing = np.ones((len(grouping), 1))
     problem = Problem(likelihood, terms, present, grouping / grouping.sum(axis=0), sharing, floor)
-    start = np.array([[0.7], [0.3]] if family.grows else [[1.0]])
-    point, converged = maximise(problem, grouping.sum(axis=0), start)
+    # A spread that grows can have two peaks, led by either term. Missing members add others.
+    leads = [[[0.7], [0.3]], [[0.02], [1.0]]] if family.grows else [[[1.0]]]
+    starts = [(grouping.sum(axis=0), np.array(each)) for each in leads]
+    if not present.all():
+        starts.append(creep(problem, starts[0][0], 2 * starts[0][1], _PAUSES[1])[:2])
+    point, converged = _highest(problem, starts)
     if point.coefficients.sum() < 2 * _LEAST_SPREAD and np.ptp(errors) < 1e4 * errors.min():
         raise InputError(
             "Some member matches every observation exactly, so there is no spread to estimate. "
@@ -174,13 +182,16 @@ def _own_spreads(common: _Fitted) -> _Fitted:
     floor = np.maximum(_LEAST_OWN_SPREAD * common.point.coefficients, common.problem.floor)
     problem = replace(common.problem, sharing=sharing, floor=floor)
     coefficients = common.point.coefficients.repeat(sharing.shape[1], axis=1)
-    peaks = [maximise(problem, common.point.shares, coefficients)]
-    shares, coefficients = sharing.sum(axis=0), 2 * coefficients
+    starts = [(sharing.sum(axis=0), 2 * coefficients)]
     for steps in _PAUSES:
-        shares, coefficients = creep(problem, shares, coefficients, steps)[:2]
-        peaks.append(maximise(problem, shares, coefficients))
-    point, converged = max(peaks, key=lambda peak: peak[0].log_likelihood)
+        starts.append(creep(problem, *starts[-1], steps)[:2])
+    point, converged = _highest(problem, [(common.point.shares, coefficients), *starts[1:]])
     return common._replace(problem=problem, point=point, converged=converged)
+
+
+def _highest(problem: Problem, starts: list[tuple[Floats, Floats]]) -> tuple[Point, bool]:
+    peaks = (maximise(problem, *start) for start in starts)
+    return max(peaks, key=lambda peak: peak[0].log_likelihood)
 
 
 def _tuned(family: Family, data: Training, fitted: _Fitted) -> _Fitted:
@@ -195,7 +206,7 @@ def _tuned(family: Family, data: Training, fitted: _Fitted) -> _Fitted:
             forecast(family, parameters | scaled, data.forecasts.T).crps(data.observed).sum()
         )
 
-    best = minimize_scalar(score, bracket=(0, -0.1), bounds=(-4, 3), options={"xatol": 1e-3}).x
+    best = minimize_scalar(score, bounds=(-4, 3), options={"xatol": 1e-3}).x
     point = fitted.problem.at(fitted.point.shares, fitted.point.coefficients * math.exp(best))
     return fitted._replace(point=point)
 
@@ -204,44 +215,3 @@ def _parameters(family: Family, fitted: _Fitted) -> Parameters:
     spreads = fitted.units * fitted.point.coefficients @ fitted.problem.sharing.T
     named = dict(zip(family.spread_names, spreads, strict=True))
     return {"weight": fitted.point.weights} | fitted.parameters | named
-
-
-def _notices(
-    settings: Settings, data: Training, fitted: _Fitted, unused: list[str]
-) -> tuple[Notice, ...]:
-    """Their wording holds no counts, so that those of many windows can be merged."""
-    names, point = np.array(settings.members, dtype=object), fitted.point
-    constant = np.fmax.reduce(data.forecasts, axis=1) == np.fmin.reduce(data.forecasts, axis=1)
-    separating = fitted.parameters.get("least_chance", np.zeros(len(names))) > 0
-    floored = (point.coefficients <= fitted.problem.floor).all(axis=0)
-    narrow = (fitted.problem.sharing @ floored > 0) & (point.weights > 0)
-    by_member = {
-        "absent": (unused, "Left out, for having too few forecasts in training: {}."),
-        "constant": (names[constant], "Constant in training, and so of no help: {}."),
-        "separation": (
-            names[separating & (point.weights > 0)],
-            "Some members told dry from wet rows without error in part of their range. Their "
-            "forecast chance of a dry row is kept from 0 and 1.",
-        ),
-        "narrow": (
-            names[narrow],
-            "A member's spread shrank to its floor, to fit a few rows. Use a common spread.",
-        ),
-    }
-    notices = [
-        Notice(text.format(quoted(who)), kind, kind == "narrow")
-        for kind, (who, text) in by_member.items()
-        if len(who)
-    ]
-    rows, weights = len(settings.family.amounts(data.observed)), len(point.shares)
-    if rows < max(25, 4 * weights):
-        grave = rows < max(10, 2 * weights)
-        text = (
-            f"There are {'very ' * grave}few training rows for so many parameters, which makes "
-            "forecasts too confident. Give more rows, or group the members."
-        )
-        notices.append(Notice(text, "few_rows", grave))
-    if not fitted.converged:
-        text = "The fit stopped before the likelihood's maximum. Try a common spread, or groups."
-        notices.append(Notice(text, "convergence", doubtful=True))
-    return tuple(notices)

@@ -57,7 +57,9 @@ class Problem:
     def at(self, shares: Floats, coefficients: Floats) -> Point:
         shares, gaps = shares / shares.sum(), self._gaps
         weights, by_member = self.grouping @ shares, coefficients @ self.sharing.T
-        spread = sum(each[:, None] * term for each, term in zip(by_member, self.terms, strict=True))
+        spread: Any = sum(
+            each[:, None] * term for each, term in zip(by_member, self.terms, strict=True)
+        )
         densities = self.likelihood.log_density(spread)
         if len(gaps):
             densities[~self.present] = -np.inf
