@@ -125,6 +125,11 @@ class Scored(NamedTuple):
     columns: Ints
     means: Floats
     variances: Floats
+    rows: Ints
+    """Their places among the models that were to be scored."""
+
+    def take(self, rows: Ints) -> "Scored":
+        return Scored(self.keys[rows], self.draws.take(rows), *(part[rows] for part in self[2:]))
 
 
 def score_models(
@@ -157,6 +162,7 @@ def score_models(
         all_columns[live],
         means[live],
         variances[live],
+        live,
     )
 
 
