@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: $(UV)
 	$(RUN) bayesavg fit usair \
@@ -11,13 +11,16 @@ demo: $(UV)
 	  --prior "g(41)" --model-prior uniform
 
 test: $(UV)
-	$(RUN) pytest -q $(ARGS)
+	$(RUN) pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(UV)
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+docs: $(UV)
+	$(RUN) zensical build --strict
 
 bench: $(UV)
 	$(RUN) python -m benchmarks $(ARGS)

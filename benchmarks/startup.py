@@ -26,5 +26,9 @@ def run(_):
         show("bayesavg fit, first run ever", f"{first:.2f} s", first / imports, "<= 20")
         later = timed(command, cache, 9)
         show("bayesavg fit", f"{later:.2f} s", later / imports, "<= 3")
+        with_report = [*command, "--report", os.path.join(cache, "report.html")]
+        timed(with_report, cache, 1)
+        reported = timed(with_report, cache, 5)
+        show("with --report, against without", f"{reported:.2f} s", reported / later, "<= 4")
         helped = timed([command[0], "--help"], cache, 5)
         show("bayesavg --help", f"{helped:.2f} s", helped / imports)

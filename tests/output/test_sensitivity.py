@@ -31,8 +31,13 @@ def test_only_terms_that_cross_a_half_are_marked():
     cases = {case.id: case.values[0]["expected"]["pip"] for case in reference.cases("linear")}
     first, second = (pd.Series(cases[f"lecture-usair-{n}"]) for n in ("beta-binomial", "uniform"))
     assert list(check.changed) == list((first > 0.5) != (second > 0.5))
-    assert check.changed.any()
-    assert all(repr(term) in check.verdict() for term in check.changed.index[check.changed])
+    assert "the same terms" in check.verdict()
+    check = ba.fit(FORMULA, "usair").sensitivity()
+    assert check.changed.equals(
+        (check.inclusion.min(axis=1) < 0.5) & (check.inclusion.max(axis=1) > 0.5)
+    )
+    assert "'log(popn)'" in check.verdict()
+    assert "'temp'" not in check.verdict()
 
 
 def test_a_part_of_a_fit_stays_a_part():

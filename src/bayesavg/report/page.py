@@ -40,7 +40,7 @@ class Picture:
         # As an image, it can be saved on its own, and nothing in it can touch the page.
         source = f"data:image/svg+xml;base64,{base64.b64encode(self.svg).decode()}"
         caption = escape(self.caption)
-        image = f'<div><img src="{source}" alt="{caption.partition(". ")[0]}"></div>'
+        image = f'<img src="{source}" alt="{caption.partition(". ")[0]}">'
         return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"
 
 

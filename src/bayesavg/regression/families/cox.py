@@ -24,7 +24,7 @@ from bayesavg.regression.families.likelihoods import (
 
 _MOST_STEPS = 10**6
 _SAFE_RANGE, _SAFE_LATE_RANGE = 100.0, 15.0
-"""Running sums hold log risks this far apart; less if late entrants must be subtracted from them."""
+"""Running sums hold log risks this far apart; less if late entrants must be subtracted."""
 
 
 class RiskSets(NamedTuple):
