@@ -34,11 +34,15 @@ DATASETS: Mapping[str, Dataset] = {
         "Sala-i-Martin (1997) and Fernandez, Ley and Steel (2001), from the R package BMS",
         row_names="country",
     ),
+    "galaxy": Dataset(
+        "The velocities of 82 galaxies, in 1,000 km/s",
+        "Postman, Huchra and Geller (1986) and Roeder (1990), from the R package MASS",
+    ),
 }
 
 
 def dataset(name: str) -> pd.DataFrame:
-    """A fresh copy of "usair", "mortality", "uscrime" or "fls_growth"."""
+    """A fresh copy of "usair", "mortality", "uscrime", "fls_growth" or "galaxy"."""
     if name not in DATASETS:
         raise unknown_name("data set", name, list(DATASETS))
     with (files("bayesavg.io") / "data" / f"{name}.csv").open("rb") as stream:

@@ -1,0 +1,1 @@
+"""Entry points and results for models of changing dimension."""

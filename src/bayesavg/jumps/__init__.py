@@ -1,0 +1,1 @@
+"""Samplers that move between models of different dimension."""

@@ -1,0 +1,1 @@
+"""Normal mixtures with an unknown number of components."""

@@ -1,0 +1,147 @@
+"""Runs the chains, and turns their visits into the probability of each number of components."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesavg.core import autocorrelation, batches
+from bayesavg.core.arrays import Floats
+from bayesavg.core.errors import Notice
+from bayesavg.core.tasks import Report, Runner
+from bayesavg.jumps.mixtures import state, sweeps
+from bayesavg.jumps.mixtures.draws import Draws
+from bayesavg.jumps.mixtures.prior import MixturePrior
+from bayesavg.jumps.mixtures.sample import Sample
+from bayesavg.jumps.mixtures.starts import starts
+from bayesavg.jumps.rounds import Controls, until_precise
+
+METHODS = {"split-merge": sweeps.SPLIT_MERGE, "birth-death": sweeps.BIRTH_DEATH}
+_BATCHES, _DRAWS, _SETTLING = 10, 1_000, 20
+_MOST_R_HAT = 1.1
+_WORK_PER_CALL, _FIRST_ROUND_WORK, _MOST_WORK = 4e6, 2e6, 5e9
+
+_RIVALS = Notice(
+    "Several unlike groupings fit about equally well, and the chains began at different ones. "
+    "The probabilities then reflect those starts. Use fewer columns, or fix the number of "
+    "components with min_components and max_components.",
+    "rival-modes",
+    doubtful=True,
+)
+
+
+@dataclass(frozen=True)
+class Visits:
+    """One round of all the chains."""
+
+    trace: NDArray[np.int16]
+    """(chain, sweep): the number of components."""
+    draws: Draws
+    probability: Floats
+    """By number of components, from zero."""
+    errors: Floats
+    effective_size: float
+    r_hat: float
+
+    @property
+    def error(self) -> float:
+        return float(self.errors.max())
+
+    @property
+    def agreed(self) -> bool:
+        return self.r_hat < _MOST_R_HAT
+
+
+class _Task(NamedTuple):
+    chain: state.Chain
+    method: int
+    sweeps: int
+    cost: float
+
+
+def sweep_cost(sample: Sample) -> float:
+    """Roughly, in points of one column."""
+    rows, columns = sample.points.shape
+    return (rows + 200) * (1 + columns + columns**2 / 8) / 2
+
+
+def default_steps(sample: Sample) -> int:
+    """About a minute's work."""
+    return max(8_000, int(round(_MOST_WORK / sweep_cost(sample), -3)))
+
+
+def sample_posterior(
+    sample: Sample,
+    prior: MixturePrior,
+    log_prior: Floats,
+    method: str,
+    controls: Controls,
+    runner: Runner,
+) -> tuple[Visits, list[Notice]]:
+    """`log_prior` runs from 0 components to one past the most, and is -inf at both ends."""
+    cost = sweep_cost(sample)
+    seeds = np.random.SeedSequence(controls.seed).spawn(controls.chains)
+    modes = starts(sample, prior, log_prior, controls.chains, controls.seed, runner)
+    chains = [
+        state.start(sample, prior, log_prior, *each) for each in zip(modes, seeds, strict=True)
+    ]
+
+    def advance(code: int, length: int) -> tuple[NDArray[np.int16], Floats]:
+        tasks = [_Task(chain, code, length, cost) for chain in chains]
+        done = runner.map(_advance, tasks, "Sampling mixtures", length * len(tasks))
+        chains[:], traces, kept = zip(*done, strict=True)
+        return np.array(traces), np.vstack(kept)
+
+    def run(length: int) -> Visits:
+        return _tally(*advance(METHODS[method], length), sample, log_prior > -np.inf)
+
+    first = int(np.clip(_FIRST_ROUND_WORK / cost, 500, 5_000))
+    # Merges clear away a start's surplus components far sooner than deaths do.
+    advance(sweeps.FIXED, _SETTLING)
+    advance(sweeps.SPLIT_MERGE, first // 5)
+    visits, notices = until_precise(run, first, controls)
+    if not visits.agreed and len({mode.log_mass for mode in modes}) > 1:
+        notices.append(_RIVALS)
+    return visits, notices
+
+
+def _advance(task: _Task, report: Report) -> tuple[state.Chain, NDArray[np.int16], Floats]:
+    """The chain, its trace as (draw, sweep), and the components of its draws."""
+    chain, columns = task.chain, len(task.chain.points)
+    stride = -(-task.sweeps // _DRAWS)
+    trace = np.empty((task.sweeps // stride // _BATCHES * _BATCHES, stride), np.int16)
+    step = min(len(trace), max(1, int(_WORK_PER_CALL / task.cost / stride)))
+    room, kept = np.empty((step * len(chain.order), 1 + columns + columns**2)), []
+    for start in range(0, len(trace), step):
+        part = trace[start : start + step]
+        kept.append(room[: sweeps.advance(chain, task.method, part, room)].copy())
+        report(part.size)
+    return chain, trace, np.vstack(kept)
+
+
+def _tally(
+    traces: NDArray[np.int16], kept: Floats, sample: Sample, allowed: NDArray[np.bool_]
+) -> Visits:
+    chains, trace = len(traces), traces.reshape(len(traces), -1)
+    draws = Draws.unpack(traces[..., -1].ravel().astype(np.int64), kept, sample.points.shape[1])
+    parts = trace.reshape(chains * _BATCHES, -1)
+    sums = np.array([np.bincount(part, minlength=len(allowed)) for part in parts], dtype=float)
+    errors = batches.standard_error(batches.deviations(sums, sums.sum(axis=1)))
+    # With many rows, rare but long excursions hide from a short run, whose ESS is then too hopeful.
+    least_memory = max(4.0, len(sample.points) ** 0.5 / 8)
+    effective = min(float(autocorrelation.effective_size(trace)), trace.size / least_memory)
+    if allowed.sum() > 1:
+        # An event that n independent draws never show may still have a probability of 3 / n.
+        errors = np.hypot(errors, 1.5 / effective) * allowed
+    r_hat = max(float(autocorrelation.r_hat(trace)), _r_hat_of_fit(draws, sample, chains))
+    return Visits(trace, draws, sums.sum(axis=0) / trace.size, errors, effective, r_hat)
+
+
+def _r_hat_of_fit(draws: Draws, sample: Sample, chains: int) -> float:
+    """Chains may agree on how many components there are, and still disagree on where."""
+    if not len(sample.points):
+        return 1.0
+    draws, points = draws.thinned(100 * chains), sample.some_points(500)
+    fit = sum(draws.log_densities(part).sum(axis=1) for part in draws.chunks(points))
+    return float(autocorrelation.r_hat(np.reshape(fit, (chains, -1))))
