@@ -21,13 +21,13 @@ def slanted_height(names: "pd.Index[str]", longest: int = 40) -> float:
 
 
 def cells(
-    ax: Axes, table: pd.DataFrame, colours: Colormap, low: float, note: str, longest: int = 40
+    ax: Axes, table: pd.DataFrame, colours: Colormap, note: str, longest: int = 40
 ) -> QuadMesh | None:
-    """Values from `low` to 1. Returns the mesh if it needs a key, having no room for numbers."""
+    """Probabilities. Returns the mesh if it needs a key, having no room for numbers."""
     (rows, columns), values = table.shape, table.to_numpy(dtype=float)
     edges = [np.arange(count + 1) - 0.5 for count in (columns, rows)]
     mesh = ax.pcolormesh(
-        *edges, np.ma.masked_invalid(values), cmap=colours, vmin=low, vmax=1, ec="white", lw=0.5
+        *edges, np.ma.masked_invalid(values), cmap=colours, vmin=0, vmax=1, ec="white", lw=0.5
     )
     taken = slanted_height(table.columns, longest)
     font = style.label_rows(
@@ -38,12 +38,12 @@ def cells(
     ax.tick_params(axis="x", length=0)
     ax.spines[:].set_visible(False)
 
-    font = min(0.9 * font, cell / (3.0 if low < 0 else 2.6))
+    font = min(0.9 * font, cell / 2.7)
     if font < style.SMALLEST_FONT - 1 or np.isfinite(values).sum() > _MOST_NUMBERS:
         return mesh
-    is_dark = mesh.to_rgba(values)[..., :3] @ [0.30, 0.59, 0.11] < 0.48
+    is_dark = mesh.to_rgba(values)[..., :3] @ [0.30, 0.59, 0.11] < 0.5
     for row, column in np.argwhere(np.isfinite(values)):
-        text = f"{values[row, column]:z.2f}".replace("-", "\u2212")
+        text = f"{values[row, column]:.2f}"
         colour = "white" if is_dark[row, column] else "black"
         ax.text(column, row, text, c=colour, size=font, ha="center", va="center", in_layout=False)
     return None
@@ -52,7 +52,6 @@ def cells(
 def key(ax: Axes, mesh: QuadMesh, bounds: tuple[float, float, float, float]) -> None:
     """A colour bar within the axes' own space, which leaves the rest of the figure alone."""
     bar = ax.figure.colorbar(mesh, cax=ax.inset_axes(bounds))
-    low, high = mesh.get_clim()
-    bar.set_ticks([low, (low + high) / 2, high])
+    bar.set_ticks([0, 0.5, 1], labels=["0", "0.5", "1"])
     bar.ax.tick_params(labelsize="small")
     bar.outline.set_linewidth(0.5)

@@ -31,7 +31,7 @@ def inclusion_across_priors(
         f"{name} *" if mark else name for name, mark in zip(shown.index, is_marked, strict=True)
     ]
     note = style.leading(len(shown), len(table), "terms")
-    if mesh := grids.cells(ax, shown.set_axis(names), grids.DIVERGING, 0.0, note):
+    if mesh := grids.cells(ax, shown.set_axis(names), grids.DIVERGING, note):
         grids.key(ax, mesh, (1.02, 0.0, 0.03, 1.0))
     for label, mark in zip(ax.get_yticklabels(), is_marked, strict=True):
         label.set_fontweight("bold" if mark else "normal")

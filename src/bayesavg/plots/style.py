@@ -73,7 +73,7 @@ def label_rows(ax: Axes, names: Sequence[object], note: str = "", taken: float =
     font = font_for((height - taken) / len(names))
     labels = literals(names, int(0.55 * width / (LETTER * font)))
     ax.set_yticks(range(len(names)), labels, fontsize=font)
-    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="y", length=0, pad=5)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.set_ylabel(note, fontsize="small")
     return font
@@ -82,10 +82,16 @@ def label_rows(ax: Axes, names: Sequence[object], note: str = "", taken: float =
 def label_columns(
     ax: Axes, names: Sequence[object], spacing: float, longest: int, largest_font: float = math.inf
 ) -> None:
-    """Names for the columns at x = 0, 1, ..., slanted if they are wider than `spacing` points."""
+    """Names for the columns at x = 0, 1, ...: level if they fit `spacing` points, or slanted."""
     labels, font = literals(names, longest), min(font_for(0.9 * spacing), largest_font)
-    is_level = LETTER * font * max(map(len, labels)) < 0.9 * spacing
-    slant = {} if is_level else {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    for size in (font, min(font, 8), min(font, 7)):
+        letters = max(int(0.95 * spacing / (0.92 * LETTER * size)), 1)
+        lines = [textwrap.wrap(label, letters, break_long_words=False) for label in labels]
+        if all(len(each) <= 4 and max(map(len, each), default=0) <= letters for each in lines):
+            ax.set_xticks(range(len(names)), ["\n".join(each) for each in lines], fontsize=size)
+            return
+    font = font if max(map(len, labels)) <= 16 else min(font, 8)
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(len(names)), labels, fontsize=font, **slant)
 
 
@@ -142,6 +148,7 @@ def legend_above(
     room = 1.1 * size_in_points(ax)[0]
     while columns > 1 and sum(sorted(widths)[-columns:]) > room:
         columns -= 1
+    columns = math.ceil(len(handles) / math.ceil(len(handles) / columns)) if handles else 1
     return ax.legend(
         handles=handles,
         title=title and _wrapped(title, 1.2 * room),
@@ -173,4 +180,10 @@ def margin(ax: Axes) -> float:
 def _wrapped(text: str, room: float) -> str:
     font = FontProperties(size=rcParams["axes.labelsize"]).get_size_in_points()
     letters = max(int(room / (0.88 * LETTER * font)), 16)
-    return textwrap.fill(text, letters, break_long_words=False, break_on_hyphens=False)
+
+    def lines(width: int) -> list[str]:
+        return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+
+    # As narrow as the same number of lines allows, which leaves no word alone on the last.
+    widths = range(letters // 2, letters + 1)
+    return "\n".join(min(map(lines, widths), key=len))

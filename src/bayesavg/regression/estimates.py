@@ -39,6 +39,7 @@ class Density(NamedTuple):
     values: Floats
     height: Floats
     spike: float
+    inclusion: float
 
 
 def describe(analysis: Analysis, functions: Linear, request: Request) -> Columns:
@@ -83,12 +84,13 @@ def density(analysis: Analysis, coefficient: int) -> Density:
     """The intercept is coefficient 0, and the design's columns follow."""
     rows, request = np.array([coefficient]), Request(_DENSITY_LEVEL)
     function, column = analysis.family.coefficients(rows), analysis.family.direct[0][rows]
-    only_spike, share = Density(np.zeros(0), np.zeros(0), 1.0), 1.0
+    block = _block_of_coefficients(analysis)[rows]
+    inclusion = np.append(analysis.posterior.inclusion, 1.0)[block]
+    only_spike, share = Density(np.zeros(0), np.zeros(0), 1.0, inclusion.item()), 1.0
     if column[0] < 0:
         ends = describe(analysis, function, request)
     else:
-        block = _block_of_coefficients(analysis)[rows]
-        if not (inclusion := analysis.posterior.inclusion[block]) > 0:
+        if not inclusion > 0:
             return only_spike
         if _presence(analysis, column, inclusion)[1][0]:
             analysis = analysis.within(analysis.space.restrict(block.tolist()))
@@ -103,7 +105,7 @@ def density(analysis: Analysis, coefficient: int) -> Density:
         more = analysis.mixture.distribution(function, added)
         values, order = np.unique(np.append(values, added), return_index=True)
         below, height = np.append(below, more[0])[order], np.append(height, more[1])[order]
-    return Density(values, share * height, max(1 - share * mass, 0.0))
+    return Density(values, share * height, max(1 - share * mass, 0.0), inclusion.item())
 
 
 def mean_signs(analysis: Analysis, models: Ints, coefficients: Ints) -> Floats:

@@ -17,7 +17,7 @@ from bayesavg.regression import estimates
 
 Terms = int | Names | None
 _MOST_NAMED = 200
-_MOST_PAIRED = 20
+_MOST_PAIRED = 15
 _MOST_COLUMNS, _MOST_RANKS = 5_000, 2**20
 
 
@@ -92,9 +92,8 @@ class FitPlots(RowPlots):
             table[["mean", "lower", "upper"]] *= steps[:, None]
         ratio = self._analysis.family.response.ratio
         effect = ratio.capitalize() if ratio else f"Change in {self._linear_predictor}"
-        label = (
-            f"{effect} per {unit}{', if in' if conditional else ''}, with {100 * level:g}% interval"
-        )
+        label = f"{effect} per {unit}, with {100 * level:g}% interval"
+        label += ", if the term is in" if conditional else ""
         return term_plots.forest(table, label, ratio is not None, note, ax)
 
     def sizes(self, ax: Axes | None = None) -> Axes:
@@ -104,25 +103,18 @@ class FitPlots(RowPlots):
     def cumulative(self, count: int = 1000, ax: Axes | None = None) -> Axes:
         """How much probability the best models hold, up to `count` of them."""
         probability = self._best(count, _MOST_RANKS)[1]
-        share = f"{100 * min(probability.sum(), 1):.3g}%"
-        return model_plots.cumulative(
-            probability, f"{share} in {self._these_models(len(probability))}", ax
-        )
+        total = probability.cumsum().clip(max=1)
+        enough = min(int(np.searchsorted(total, 0.95)) + 1, len(total))
+        note = f"{100 * total[enough - 1]:.3g}% lies in {self._these_models(enough)}"
+        return model_plots.cumulative(total, note, ax)
 
-    def joint(self, terms: Terms = None, of: str = "probability", ax: Axes | None = None) -> Axes:
-        """For each pair of terms, the "probability" that both are in, or their "correlation"."""
-        one_of("thing to draw", of, ["probability", "correlation"])
-        room = min(style.room_for_rows(ax, taken=40), _MOST_PAIRED)
-        shown, note = self._leading(terms, room)
+    def joint(self, terms: Terms = None, ax: Axes | None = None) -> Axes:
+        """For each pair of terms, the probability that both are in."""
+        shown, note = self._leading(terms, min(style.room_for_rows(ax, taken=40), _MOST_PAIRED))
         if len(shown) < 2:
             raise InputError("Joint inclusion needs two terms or more.")
         table = self._fit.joint_inclusion(tables.term_index(self._analysis)[shown])
-        if of == "correlation":
-            own = np.diag(table)
-            # A term that is as good as certain has no spread, and its correlations are rounding.
-            sd = np.sqrt(np.where(own * (1 - own) > 1e-9, own * (1 - own), np.nan))
-            table = ((table - np.outer(own, own)) / np.outer(sd, sd)).clip(-1, 1)
-        return term_plots.joint(table, of, note, ax)
+        return term_plots.joint(table, note, ax)
 
     def convergence(self, of: str = "inclusion", ax: Axes | None = None) -> Axes:
         """How a sampler's run went.

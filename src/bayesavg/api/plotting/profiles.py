@@ -12,13 +12,14 @@ from bayesavg.core.arrays import Ints
 from bayesavg.core.errors import InputError, unknown_name
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.formula import Rows
+from bayesavg.regression.formula.encoder import Recipe
 from bayesavg.regression.formula.expressions import Call, columns_in, walk
 from bayesavg.regression.formula.factors import level_name
 from bayesavg.regression.formula.table import Table
 
 _GRID = 80
 _FEW_VALUES = 5
-_MOST_LEVELS = 60
+_MOST_LEVELS = 20
 
 
 class Chosen(NamedTuple):
@@ -66,74 +67,57 @@ def new_rows(analysis: Analysis, training: Training, new: NewData, observation: 
     return Chosen.of(frame, rows)
 
 
-class Profile(NamedTuple):
-    """Made-up rows in which one column varies, and the others are at their medians or modes."""
-
-    chosen: Chosen
-    values: "pd.Index[Any]"
-    is_curve: bool
-
-
 def profile(
     analysis: Analysis,
     training: Training,
     name: str,
     observation: bool = False,
     quantiles: list[float] | None = None,
-) -> Profile:
-    """A column of measurements runs over its range, or else takes these `quantiles`."""
-    design, own = analysis.design, own_rows(analysis, training)
-    read = [
-        each for each in Table(own.frame).names + own.frame.index.names if each in design.sources
-    ]
-    if name not in (varied := [each for each in read if each in _predictors(analysis)]):
-        raise unknown_name("predictor column", name, varied)
-    table = Table(own.frame)
-    values, is_curve = _values(table.series(name), name in _factor_columns(analysis), quantiles)
-    typical = {each: _typical(table.series(each)) for each in read}
+) -> tuple[Chosen, "pd.Index[Any]"]:
+    """Made-up rows in which one column varies, and the others are at their medians or modes.
+
+    A column of measurements runs over its range, or takes these `quantiles`. Its values come back
+    as numbers if they make a curve, and else as text.
+    """
+    design, table = analysis.design, Table(own_rows(analysis, training).frame)
+    measured, factors = _predictors(design.encoder.recipe)
+    if name not in measured | factors:
+        raise unknown_name("predictor column", name, sorted(measured | factors))
+    values, is_curve = _values(table.series(name), name in factors, quantiles)
+    typical = {each: _typical(table.series(each)) for each in design.sources if each in table}
     frame = pd.DataFrame(typical | {name: values})
-    by_row = {
-        role: np.full(
-            len(frame), _typical(pd.Series(given, training.frame.index)[design.rows.complete])
-        )
-        for role, given in training._asdict().items()
-        if role != "frame" and np.ndim(given)
+    arrays: dict[str, Any] = {
+        role: np.full(len(frame), _typical(pd.Series(given, training.frame.index)))
+        for role in NewData._fields[1:]
+        if np.ndim(given := getattr(training, role))
     }
-    new = NewData(frame, **{role: by_row.get(role) for role in NewData._fields[1:]})
+    new = NewData(frame, **arrays)
     rows = prediction.encode(analysis, training, new, observation, strata=True)[1]
-    labels = values if is_curve else pd.Index(map(_level, values))
-    return Profile(Chosen.of(frame, rows), labels, is_curve)
+    labels = values if is_curve else pd.Index([*map(_level, values)])
+    return Chosen.of(frame, rows), labels[rows.complete]
 
 
-def _predictors(analysis: Analysis) -> set[str]:
-    recipe = analysis.design.encoder.recipe
+def _predictors(recipe: Recipe) -> tuple[set[str], set[str]]:
+    """The columns used as numbers, and those that can take only the values that the fit saw."""
     atoms = [atom for coding in recipe.codings for block in coding for atom, _ in block]
     atoms += [*recipe.offsets, *filter(None, [recipe.offset_argument])]
-    atoms += recipe.strata.atoms if recipe.strata else ()
+    factors = [atom for atom in atoms if atom.node.key in recipe.shapes.levels]
+    factors += recipe.strata.atoms if recipe.strata else ()
     nodes = (node for atom in atoms for node in walk(atom.node))
     if any(isinstance(node, Call) and node.function == "lag" for node in nodes):
         raise InputError("With lag(), a row depends on earlier ones. Pass the rows to draw as new.")
-    return {name for atom in atoms for name in columns_in(atom.node)}
-
-
-def _factor_columns(analysis: Analysis) -> set[str]:
-    """Those that can take only the values that the fit saw."""
-    recipe = analysis.design.encoder.recipe
-    atoms = [atom for coding in recipe.codings for block in coding for atom, _ in block]
-    atoms = [atom for atom in atoms if atom.node.key in recipe.shapes.levels]
-    atoms += recipe.strata.atoms if recipe.strata else ()
-    return {name for atom in atoms for name in columns_in(atom.node)}
+    measured, fixed = (
+        {name for a in each for name in columns_in(a.node)} for each in (atoms, factors)
+    )
+    return measured - fixed, fixed
 
 
 def _values(
     column: "pd.Series[Any]", is_factor: bool, quantiles: list[float] | None
 ) -> tuple["pd.Index[Any]", bool]:
+    """Also whether they are close enough to join."""
     distinct = pd.Index(column.drop_duplicates().sort_values())
-    if not _is_measured(column) or len(distinct) <= _FEW_VALUES:
-        is_few = True
-    else:
-        is_few = is_factor and len(distinct) <= _MOST_LEVELS
-    if is_few:
+    if not _is_measured(column) or len(distinct) <= (_MOST_LEVELS if is_factor else _FEW_VALUES):
         return distinct, False
     if quantiles or is_factor:
         shares = quantiles or np.linspace(0, 1, _GRID).tolist()

@@ -1,7 +1,7 @@
 """The figures of a fit that are about rows of data."""
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from bayesavg.api.prediction import NewData
 from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import number_between, one_of
 from bayesavg.core.errors import InputError
-from bayesavg.plots import style
+from bayesavg.plots import style, ticks
 from bayesavg.plots.regression import rows as draw
 from bayesavg.regression import residuals
 from bayesavg.regression.formula import ColumnSpec
@@ -27,6 +27,16 @@ _MOST_LEVELS = 60
 _MOST_CURVES, _MOST_BANDS = 8, 4
 _PERCENTILES = {"Low": 0.1, "Median": 0.5, "High": 0.9}
 _HELD = "Other columns at their medians or modes"
+
+
+class _Request(NamedTuple):
+    observation: bool
+    level: float
+
+    @property
+    def interval(self) -> str:
+        subject = "a new value" if self.observation else "the mean"
+        return f"{100 * self.level:g}% interval for {subject}"
 
 
 class RowPlots:
@@ -43,11 +53,10 @@ class RowPlots:
         fitted = residuals.linear_predictor(self._analysis, own.rows)
         linear = "Residual" if own.rows.weights is None else "Weighted residual"
         kind = {"gaussian": linear, "cox": "Martingale residual"}.get(family, "Pearson residual")
-        values, labels = (
-            residuals.residuals(self._analysis, fitted),
-            (f"Fitted {self._linear_predictor}", kind),
-        )
-        return draw.residuals(fitted, values, own.frame.index, labels, ax)
+        values, names = residuals.residuals(self._analysis, fitted), own.frame.index
+        if self._training.frame.index.equals(pd.RangeIndex(len(self._training.frame))):
+            names = names + 1  # Unnamed rows count from 1, as in messages.
+        return draw.residuals(fitted, values, names, (f"Fitted {self._linear_predictor}", kind), ax)
 
     def predictions(
         self,
@@ -74,42 +83,19 @@ class RowPlots:
             As for `Fit.predict`.
         """
         observation = one_of("thing to predict", of, ["mean", "observation"]) == "observation"
-        subject = "a new value" if observation else "the mean"
-        interval = f"{100 * self._level(level):g}% interval for {subject}"
-        label, given = self._predicted(observation), NewData(new, weights, offset, trials)
+        request = _Request(observation, self._level(level))
+        given = NewData(new, weights, offset, trials)
         if new is None and any(each is not None for each in given):
             raise InputError("weights, offset and trials describe new rows. Pass those as new.")
         if new is None and against is not None:
-            chosen, values, is_curve = profiles.profile(
-                self._analysis, self._training, against, observation
-            )
-            _check_levels(against, values, is_curve, _MOST_LEVELS)
-            table = self._predict(chosen, observation, level).set_axis(values)
-            seen = self._own.column(against).to_numpy(dtype=float) if is_curve else None
-            labels = style.literal(against), label
-            return draw.along(table, labels, interval, _HELD, ax, is_curve=is_curve, seen=seen)
-
-        whole = (
-            self._own
-            if new is None
-            else profiles.new_rows(self._analysis, self._training, given, observation)
-        )
-        chosen, note = self._spread_out(whole)
-        table = self._predict(chosen, observation, level)
-        if against is not None:
-            table = table.set_axis(pd.Index(chosen.column(against))).sort_index(kind="stable")
-            table = table[table.index.notna()]
-            is_curve = _is_curve(chosen, against)
-            _check_levels(against, table.index, table.index.dtype.kind in "fiu", _MOST_LEVELS)
-            return draw.along(
-                table, (style.literal(against), label), interval, note, ax, is_curve=is_curve
-            )
-        observed = self._observed(chosen, observation)
-        if observed is None or np.isin(observed, [0, 1]).all():
-            return draw.ranked(table, observed, label, interval, note, ax)
-        is_share = self._fit.family == "binomial" and not observation
-        response = f"share of {self._events}" if is_share else self._events
-        return draw.against_observed(table, observed, response, interval, note, ax)
+            ax = self._profile(against, request, ax)
+        else:
+            chosen = self._own if new is None else self._new(given, observation)
+            ax = self._row_by_row(chosen, against, request, ax)
+        if self._fit.family == "cox":
+            ax.set_yscale("log")
+            ticks.on_log_scale(ax.yaxis)
+        return ax
 
     def survival(
         self,
@@ -174,15 +160,48 @@ class RowPlots:
 
     def _predicted(self, observation: bool) -> str:
         if self._fit.family == "cox":
-            return "Hazard, relative to the average row"
+            return "Hazard ratio to the average row"
         if self._fit.family == "binomial" and not observation:
             event = "" if self._fit.event is None else f" = {style.literal(self._fit.event)}"
             return f"Probability of {self._events}{event}"
         return f"Predicted {self._events}"
 
-    def _predict(self, chosen: Chosen, observation: bool, level: float) -> pd.DataFrame:
+    def _new(self, new: NewData, observation: bool = False) -> Chosen:
+        return profiles.new_rows(self._analysis, self._training, new, observation)
+
+    def _predict(self, chosen: Chosen, request: _Request) -> pd.DataFrame:
+        observation, level = request
         columns = prediction.predict(self._analysis, chosen.rows, observation, "response", level)
         return pd.DataFrame(columns)
+
+    def _profile(self, against: str, request: _Request, ax: Axes | None) -> Axes:
+        chosen, values = profiles.profile(
+            self._analysis, self._training, against, request.observation
+        )
+        _check_levels(against, values)
+        is_curve = values.dtype.kind in draw.CONTINUOUS
+        seen = self._own.column(against).to_numpy(dtype=float) if is_curve else None
+        table = self._predict(chosen, request).set_axis(values)
+        labels = style.literal(against), self._predicted(request.observation)
+        return draw.along(table, labels, request.interval, _HELD, ax, is_curve=is_curve, seen=seen)
+
+    def _row_by_row(
+        self, whole: Chosen, against: str | None, request: _Request, ax: Axes | None
+    ) -> Axes:
+        chosen, note = self._spread_out(whole)
+        label, table = self._predicted(request.observation), self._predict(chosen, request)
+        if against is not None:
+            table = table.set_axis(pd.Index(chosen.column(against)))
+            table = table[table.index.notna()].sort_index(kind="stable")
+            _check_levels(against, table.index)
+            labels, is_curve = (style.literal(against), label), _is_curve(chosen, against)
+            return draw.along(table, labels, request.interval, note, ax, is_curve=is_curve)
+        observed = self._observed(chosen, request.observation)
+        if observed is None or np.isin(observed, [0, 1]).all():
+            return draw.ranked(table, observed, label, request.interval, note, ax)
+        is_share = self._fit.family == "binomial" and not request.observation
+        response = f"share of {self._events}" if is_share else self._events
+        return draw.against_observed(table, observed, response, request.interval, note, ax)
 
     def _observed(self, chosen: Chosen, observation: bool) -> Floats | None:
         rows = chosen.rows
@@ -201,7 +220,7 @@ class RowPlots:
     def _survivors(self, new: NewData, by: str | None) -> tuple[Chosen, list[str], str]:
         """The rows whose curves to draw, their names, and a note on them."""
         if new.table is not None:
-            chosen = profiles.new_rows(self._analysis, self._training, new, False)
+            chosen = self._new(new)
             return (
                 chosen,
                 _names(by, chosen.column(by)) if by else style.literals(chosen.frame.index),
@@ -209,9 +228,7 @@ class RowPlots:
             )
         if by is not None:
             shares = list(_PERCENTILES.values())
-            chosen, values, _ = profiles.profile(
-                self._analysis, self._training, by, quantiles=shares
-            )
+            chosen, values = profiles.profile(self._analysis, self._training, by, quantiles=shares)
             return chosen, _names(by, values), _HELD
         own, note = self._own, "Rows at the 10th, 50th and 90th percentiles of risk"
         if own.rows.strata is not None and (strata := self._analysis.design.encoder.strata):
@@ -243,12 +260,16 @@ def _is_curve(chosen: Chosen, against: str) -> bool:
     """Whether the rows differ in that numeric column alone, and are enough to join."""
     varying = chosen.frame.columns[chosen.frame.nunique() > 1]
     column = chosen.column(against)
-    return column.dtype.kind in "fiu" and column.nunique() > 5 and set(varying) <= {against}
+    return (
+        column.dtype.kind in draw.CONTINUOUS and column.nunique() > 5 and set(varying) <= {against}
+    )
 
 
-def _check_levels(name: str, values: "pd.Index[Any]", is_numeric: bool, most: int) -> None:
-    if not is_numeric and values.nunique() > most:
+def _check_levels(name: str, values: "pd.Index[Any]") -> None:
+    if not len(values):
+        raise InputError(f"There is nothing to draw: {name!r} is missing in every row.")
+    if values.dtype.kind not in draw.CONTINUOUS and values.nunique() > _MOST_LEVELS:
         raise InputError(
-            f"{name!r} has {values.nunique():,} levels, and a figure holds {most}. Pass the rows "
-            "for some of them as new."
+            f"{name!r} has {values.nunique():,} levels, and a figure holds {_MOST_LEVELS}. Pass "
+            "the rows for some of them as new."
         )

@@ -12,7 +12,7 @@ from bayesavg.plots import style, ticks
 _SIGNS = {
     1: (style.BLUE, "Positive"),
     -1: (style.ORANGE, "Negative"),
-    0: ("#B0B0B0", "In, no one sign"),
+    0: ("#B0B0B0", "In, with no one sign"),
 }
 _DIVIDED = 0.006
 """Models narrower than this share of the width get no dividing line, which would hide them."""
@@ -67,9 +67,9 @@ def sizes(table: pd.DataFrame, ax: Axes | None) -> Axes:
     return ax
 
 
-def cumulative(probability: Floats, note: str, ax: Axes | None) -> Axes:
-    """`probability` is that of the best models, in order."""
-    ax, total = style.axes(ax), np.cumsum(probability).clip(max=1)
+def cumulative(total: Floats, note: str, ax: Axes | None) -> Axes:
+    """`total` is the probability of the best model, of the best two, and so on."""
+    ax = style.axes(ax)
     rank, is_few = np.arange(1, len(total) + 1), len(total) <= 32
     ax.plot(rank, total, "o-" if is_few else "-", color=style.BLUE, ms=4, clip_on=False, zorder=3)
     if is_few:

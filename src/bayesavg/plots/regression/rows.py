@@ -9,6 +9,9 @@ from matplotlib.axes import Axes
 from bayesavg.core.arrays import Floats
 from bayesavg.plots import style, ticks
 
+CONTINUOUS = "fiuM"
+"""The kinds of NumPy type that have an axis of their own. Others are levels."""
+
 _NAMED = 3
 _MOST_VECTOR_POINTS = 2_000
 _MOST_POINTS = 50_000
@@ -89,7 +92,7 @@ def along(
         ax.plot(x, table["mean"], color=style.BLUE, label="Prediction")
         look = {"color": style.SKY, "alpha": 0.35, "lw": 0, "label": interval}
         ax.fill_between(x, table["lower"], table["upper"], **look)  # type: ignore[arg-type]
-    elif x.dtype.kind in "fiu":
+    elif table.index.dtype.kind in CONTINUOUS:
         _with_bars(ax, x, table, interval)
     else:
         codes, levels = pd.factorize(table.index)
@@ -152,6 +155,7 @@ def _side_by_side(codes: Floats) -> Floats:
 
 def _name_points(ax: Axes, points: Floats, names: "pd.Index[str]") -> None:
     """On the side toward the middle, and never over another name."""
+    ax.plot(*points.T, "o", color=style.BLUE, ms=4.5, mew=0)
     ax.autoscale_view()
     taken: list[Floats] = []
     for point, name in zip(points, names, strict=True):

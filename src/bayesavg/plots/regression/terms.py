@@ -46,6 +46,8 @@ def forest(table: pd.DataFrame, label: str, as_ratios: bool, note: str, ax: Axes
     ax.hlines(rows, values[1], values[2], color=style.BLUE, lw=1.5)
     ax.plot(values[0], rows, "o", color=style.BLUE, ms=0.55 * font)
     ax.spines["left"].set_visible(False)
+    ax.grid(axis="y", color=style.PALE, lw=0.5, ls=":")
+    ax.set_axisbelow(True)
     if as_ratios:
         ticks.on_log_scale(ax.xaxis)
     for row, value in enumerate(table["inclusion"]):
@@ -59,28 +61,20 @@ def forest(table: pd.DataFrame, label: str, as_ratios: bool, note: str, ax: Axes
     return ax
 
 
-def joint(table: pd.DataFrame, of: str, note: str, ax: Axes | None) -> Axes:
-    """The lower half of a symmetric table: `of` "probability", or of "correlation"."""
+def joint(table: pd.DataFrame, note: str, ax: Axes | None) -> Axes:
+    """The lower half of a symmetric table of probabilities."""
     ax = style.axes(ax, max(len(table) + 6, 14))
-    table, longest = (
-        table.where(np.tri(len(table), dtype=bool)),
-        int(style.size_in_points(ax)[1] / 10),
-    )
-    if of == "probability":
-        mesh = grids.cells(ax, table, grids.SEQUENTIAL, 0.0, note, longest)
-        style.note_above(ax, "Probability that both terms are in")
-    else:
-        table = table.mask(np.eye(len(table), dtype=bool)).iloc[1:, :-1]
-        mesh = grids.cells(ax, table, grids.DIVERGING, -1.0, note, longest)
-        style.note_above(ax, "Correlation of inclusion: negative for substitutes")
-    if mesh:
-        grids.key(ax, mesh, (0.84, 0.55, 0.04, 0.4))
+    half = table.where(np.tri(len(table), dtype=bool))
+    longest = int(style.size_in_points(ax)[1] / 10)
+    if mesh := grids.cells(ax, half, grids.SEQUENTIAL, note, longest):
+        grids.key(ax, mesh, (0.8, 0.55, 0.04, 0.4))
+    style.note_above(ax, "Probability that both terms are in")
     return ax
 
 
 def density(posterior: Density, label: str, ax: Axes | None) -> Axes:
     """The curve is on the left axis, and the spike's probability on the right."""
-    ax, (values, height, spike) = style.axes(ax), posterior
+    ax, (values, height, spike, inclusion) = style.axes(ax), posterior
     top = 1.05 * height.max(initial=0) or 1.0
     if len(values):
         name = f"Not zero: probability {_probability(1 - spike)}"
@@ -96,8 +90,10 @@ def density(posterior: Density, label: str, ax: Axes | None) -> Axes:
         right.set_ylabel("Probability of zero", color=style.VERMILION)
         right.tick_params(colors=style.VERMILION)
         style.legend_above(ax)
-    elif abs(values.mean()) < np.ptp(values):
-        ax.axvline(0, color=style.GREY, lw=0.8, zorder=0)
+    else:
+        style.note_above(ax, f"Inclusion probability {_probability(inclusion)}")
+    if len(values) and abs(values.mean()) < np.ptp(values):
+        ax.axvline(0, color=style.GREY, lw=0.8, zorder=1)
     ax.set(ylim=(0, top), ylabel="Posterior density")
     ax.ticklabel_format(axis="x", scilimits=(-3, 5), useMathText=True)
     style.label_x(ax, label)
