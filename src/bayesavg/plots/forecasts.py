@@ -25,13 +25,13 @@ def bands(
 ) -> Axes:
     """A fan chart over `centre`'s index. `intervals` maps each level to its two ends."""
     ax = style.axes(ax)
-    x = _time_axis(ax, centre.index)
+    x = time_axis(ax, centre.index)
     ax.plot(x, centre.to_numpy(), color=style.BLUE, label=style.literal(centre.name or "Forecast"))
     for depth, level in enumerate(sorted(intervals, reverse=True), 1):
         whiteness = 0.88 - 0.45 * depth / (len(intervals) + 1)
         colour = tuple(whiteness + (1 - whiteness) * part / 255 for part in (0x00, 0x72, 0xB2))
         lower, upper = map(np.asarray, intervals[level])
-        ax.fill_between(x, lower, upper, color=colour, lw=0, label=f"{100 * level:g}% interval")
+        ax.fill_between(x, lower, upper, color=colour, lw=0, label=f"{100 * level:g}%")
     if observed is not None:
         size = 3.5 if len(x) < 100 else 2
         ax.plot(x, np.asarray(observed), "o", color="black", ms=size, label="Observed")
@@ -45,7 +45,7 @@ def weights(
 ) -> Axes:
     """A column's weight over the index, as a layer of a stack, or as a line."""
     ax = style.axes(ax)
-    x, colours = _time_axis(ax, table.index), len(style.COLOURS)
+    x, colours = time_axis(ax, table.index), len(style.COLOURS)
     drawn: list[Any]
     if stacked:
         table = _with_the_rest(table, 2 * colours)
@@ -100,6 +100,8 @@ def density(
     if zero is not None:
         entries.append((ax.plot([], [], " ")[0], f"P(0) = {zero:.2f}"))
     ax.set(xlabel=style.literal(total.index.name or "Value"), ylabel="Density", ylim=(0, None))
+    if total.iloc[0] > (top := 2 * total.iloc[len(x) // 40 :].max()):  # A pole at zero.
+        ax.set_ylim(0, top)
     if power != 1:
         _root_axis(ax, power)
     _side_legend(ax, entries)
@@ -119,7 +121,7 @@ def _signed(power: float, x: Any) -> Any:
     return np.sign(x) * np.abs(x) ** power
 
 
-def _time_axis(ax: Axes, index: "pd.Index[Any]") -> Any:
+def time_axis(ax: Axes, index: "pd.Index[Any]") -> Any:
     """Positions for the index: its dates or numbers, and else the rows' numbers."""
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()

@@ -15,7 +15,7 @@ def path(
 ) -> Axes:
     """A line over `centre`'s index, with a band of two sds on each side."""
     ax = style.axes(ax)
-    x = forecasts._time_axis(ax, centre.index)
+    x = forecasts.time_axis(ax, centre.index)
     ax.axhline(0, color=style.GREY, lw=0.6)
     ax.plot(x, centre.to_numpy(), color=style.BLUE, label="Mean")
     if sd is not None:

@@ -242,7 +242,9 @@ def _lead(value: Any, unit: str | None, on_calendar: bool) -> Any:
             )
         text = f"{value:f}{one_of('lead_unit', unit, list(_UNITS))}"
     if not on_calendar:
-        raise InputError(f"The dates are plain numbers, so lead must be one too; got {text!r}.")
+        raise InputError(
+            f"The dates are plain numbers, so lead must be a number in their units; got {text!r}."
+        )
     if match := _DURATION.fullmatch(text):
         value = min(float(match[1]), 1e5) * _UNITS["hours" if match[2][0] in "hH" else "days"]
     if not isinstance(value, datetime.timedelta | np.timedelta64) or not value > pd.Timedelta(0):

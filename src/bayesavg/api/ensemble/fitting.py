@@ -100,6 +100,8 @@ def ensemble(  # type: ignore[misc]
     if observed is None:
         raise InputError("observed must be a column's name, or a value for each row.")
     frame, response = join(forecasts, observed, wanted)
+    if not len(frame):
+        raise InputError("Too little training data: the table has no rows.")
     frame, dates = with_column(frame, dated_by(frame) if dates is None else dates, "date")
     frame, stations = with_column(frame, stations, "station")
     names = choose_members(frame, members, [response, dates, stations, lead])
