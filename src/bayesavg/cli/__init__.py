@@ -21,7 +21,16 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-_COMMANDS = ["fit", "predict", "sensitivity", "datasets"]
+_COMMANDS = [
+    "fit",
+    "predict",
+    "sensitivity",
+    "mixture",
+    "ensemble",
+    "dynamic",
+    "network",
+    "datasets",
+]
 for _name in _COMMANDS:  # By path, so that a command imports only its own options.
     app.command(f"bayesavg.cli.{_name}:{_name}")
 
