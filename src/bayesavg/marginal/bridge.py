@@ -13,10 +13,17 @@ import numpy as np
 from bayesavg.core.arrays import Floats
 from bayesavg.core.autocorrelation import effective_size
 from bayesavg.core.errors import Notice
-from bayesavg.core.weights import log_sum, normalise
+from bayesavg.marginal.averages import chain_variance, log_mean, replicate_variance
+from bayesavg.marginal.estimate import not_converged
 
 _TOLERANCE = 1e-9
 _LEAST_SLOPE = 0.25
+_LEAST_ODDS = 0.03
+"""With less weight on the draws, the bridge would be importance sampling, with its wild tails."""
+_FEW_DRAWS, _FEW_REPLICATES = 8, 3
+"""A variance from n values grows by this over n, so that normal intervals cover as Student's do."""
+_UNSEEN = 1.0
+"""Tails that no point reached hold about this many points' worth of mass, which no spread shows."""
 _LEAST_OVERLAP = 15
 _MOST_MISMATCH = 5.0
 
@@ -37,44 +44,49 @@ class Bridge:
     def notices(self) -> list[Notice]:
         """Reasons to doubt the estimate."""
         if not self.settled:
-            text = (
-                f"Bridge sampling did not converge: it was cut short at iteration "
-                f"{self.iterations}. Raise max_iterations."
+            reason = (
+                f"the bridge was cut short at iteration {self.iterations}. Raise max_iterations."
             )
-            return [Notice(text, "not-converged", doubtful=True)]
+            return [not_converged(reason)]
         if self.overlap < _LEAST_OVERLAP:
-            text = (
-                "Bridge sampling did not converge: the proposal and the posterior share only about "
-                f"{self.overlap:.2g} points, so neither the estimate nor its error can be trusted. "
-                "Use more draws, or parameters in which the posterior is nearer to normal."
+            reason = (
+                f"the proposal and the posterior share only about {self.overlap:.2g} points. Use "
+                "more draws, or parameters in which the posterior is nearer to normal."
             )
-            return [Notice(text, "not-converged", doubtful=True)]
+            return [not_converged(reason)]
         if abs(self.mismatch) > _MOST_MISMATCH:
-            text = (
-                f"The draws do not follow the density: they miss it by {abs(self.mismatch):.0f} "
+            reason = (
+                f"the draws do not follow the density: they miss it by {abs(self.mismatch):.0f} "
                 "standard errors. Check that the chains converged, and that the density is this "
                 "model's likelihood times its prior, in the same parameters and order as the draws."
             )
-            return [Notice(text, "mismatch", doubtful=True)]
+            return [not_converged(reason)]
         return []
 
 
 def bridge(
-    at_posterior: Floats, at_proposal: Floats, max_iterations: int = 100, worth: float = 1.0
+    at_posterior: Floats,
+    at_proposal: Floats,
+    max_iterations: int = 100,
+    worth: float = 1.0,
+    most_effective: float = math.inf,
 ) -> Bridge:
     """Estimate log Z from log(unnormalised posterior / proposal) at two sets of points.
 
     `at_posterior` is finite, and (chain, draw) in the order drawn. The proposal must not have been
     fitted to these draws. `at_proposal` is (replicate, point), and may hold -inf. Only replicates
     need be independent: pass quasi-random points as scrambled sets, and plain ones as (n, 1).
-    `worth` is how many independent points each proposal point counts for in the bridge.
+    `worth` is how many independent points each proposal point counts for in the bridge, and
+    `most_effective` caps the draws' effective size, which skewed terms would overstate.
     """
     centre = float(np.median(at_posterior))
     posterior, proposal = at_posterior - centre, at_proposal - centre
     if not np.isfinite(proposal).any():
         return Bridge(math.nan, math.inf, 0, True, 0.0, 0.0)
-    posterior_size = min(_effective_size(np.tanh(posterior / 2)), posterior.size)
-    tilt = math.log(posterior_size / (worth * proposal.size))
+    posterior_size = min(
+        float(effective_size(np.tanh(posterior / 2))), posterior.size, most_effective
+    )
+    tilt = math.log(max(posterior_size / (worth * proposal.size), _LEAST_ODDS))
 
     shift, step, iteration = tilt, math.inf, 0
     while abs(step) > _TOLERANCE and iteration < max_iterations:
@@ -85,14 +97,19 @@ def bridge(
         step = (second.log_mean - first.log_mean - tilt) / max(slope, _LEAST_SLOPE)
         shift -= step
 
-    variance = _chain_variance(first.shares) + _replicate_variance(second.shares)
+    caution = _hidden_spread(first, second, tilt) * (1 + _FEW_DRAWS / posterior_size)
+    variance, slope_variance = (
+        caution * max(chain_variance(terms), float(terms.var()) / most_effective)
+        for terms in (first.shares, first.influence)
+    )
+    variance += replicate_variance(second.shares) * (1 + _FEW_REPLICATES / len(proposal))
     # The two slopes sum to one only if the draws follow the density.
-    slope_variance = _chain_variance(first.influence) + max(
-        _replicate_variance(second.influence), float(second.influence.var()) / proposal.size
+    slope_variance += max(
+        replicate_variance(second.influence), float(second.influence.var()) / proposal.size
     )
     return Bridge(
         log_evidence=centre + tilt - shift,
-        error=math.sqrt(variance) + _TOLERANCE * (1 + abs(centre) * 1e-6),
+        error=math.sqrt(variance + (_UNSEEN / proposal.size) ** 2),
         iterations=iteration,
         settled=abs(step) <= _TOLERANCE,
         overlap=posterior_size * math.exp(first.log_mean),
@@ -115,20 +132,19 @@ class _Side:
     @classmethod
     def of(cls, x: Floats) -> "_Side":
         log_terms = -np.logaddexp(0, -x)
-        shares, rest = normalise(log_terms) * x.size, -np.expm1(log_terms)
+        (mean, shares), rest = log_mean(log_terms), -np.expm1(log_terms)
         slope = float((shares * rest).mean())
-        return cls(log_sum(log_terms) - math.log(x.size), shares, slope, shares * (rest - slope))
+        return cls(mean, shares, slope, shares * (rest - slope))
 
 
-def _effective_size(values: Floats) -> float:
-    size = float(effective_size(values))
-    return size if size > 0 else values.size  # Constant values have none.
+def _hidden_spread(first: _Side, second: _Side, tilt: float) -> float:
+    """The posterior terms' variance as all points show it, over that in the draws; at least one.
 
-
-def _chain_variance(values: Floats) -> float:
-    """The variance of the mean of (chain, draw) values."""
-    return float(values.var(ddof=1)) / _effective_size(values)
-
-
-def _replicate_variance(values: Floats) -> float:
-    return float(values.mean(axis=1).var(ddof=1)) / len(values)
+    The terms dip in the posterior's tails. A slow chain may miss those, and then look precise.
+    """
+    own, other = (side.shares * math.exp(side.log_mean) for side in (first, second))
+    mean = math.exp(first.log_mean)
+    # Each point counts by the chance that it came from the posterior.
+    pooled = ((1 - own) * (own - mean) ** 2).mean()
+    pooled += (other * (1 - other - mean) ** 2).mean() * math.exp(-tilt)
+    return max(float(pooled / (own.var() + 1e-300)), 1.0)

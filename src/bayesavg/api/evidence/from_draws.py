@@ -1,0 +1,149 @@
+"""The evidence, from posterior draws that some other sampler made."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+
+from bayesavg.api import arguments
+from bayesavg.api.evidence import densities
+from bayesavg.api.evidence.densities import Density
+from bayesavg.api.evidence.result import Evidence
+from bayesavg.core.blas import single_threaded_blas
+from bayesavg.core.checks import one_of, whole_number
+from bayesavg.core.errors import InputError
+from bayesavg.marginal import chib, from_draws
+from bayesavg.marginal.calls import Caller, calling
+from bayesavg.marginal.drawn import Drawn, disagreement
+from bayesavg.marginal.estimate import Estimate
+from bayesavg.marginal.from_draws import Settings
+
+_ESTIMATORS: dict[str, Callable[[Drawn, Settings], Estimate]] = {
+    "bridge": from_draws.fitted_bridge,
+    "bridge-normal": from_draws.normal_bridge,
+    "warp3": from_draws.warp3,
+    "gelfand-dey": from_draws.gelfand_dey,
+    "chib-jeliazkov": from_draws.chib_jeliazkov,
+    "harmonic-mean": from_draws.harmonic_mean,
+}
+_LEAST_CALLS = 512
+_USUAL_CALLS = (4000, 100_000)
+_MOST_CELLS = 2**28
+
+
+def evidence_from_draws(
+    draws: Any,
+    log_density: Any,
+    bounds: Any = None,
+    method: str = "bridge",
+    *,
+    vectorized: bool = False,
+    calls: int | None = None,
+    max_iterations: int = 100,
+    conditionals: Mapping[Any, Callable[[Any], Any]] | None = None,
+    latent: arguments.Names = (),
+    seed: int = 0,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> Evidence:
+    """Estimate a model's marginal likelihood from its posterior draws.
+
+    Parameters
+    ----------
+    draws
+        In the order drawn, without warm-up. An array of shape (draw,), (draw, d) or
+        (chain, draw, d), or a DataFrame, gives `log_density` an array of shape (d,). A dict of
+        arrays, each starting with (draw) or with (chain, draw), gives it a dict. So do an ArviZ
+        trace and a file of draws.
+    log_density
+        A function that returns the log likelihood plus the log prior, with every constant, and
+        -inf where the density is zero. Or a `Model`, or a PyMC model: these carry their bounds.
+    bounds
+        A pair (lower, upper) for each parameter, one pair for all, or a dict of either by name.
+        None stands for no bound, and "simplex" for shares that sum to one. Write the density of
+        the parameters as they are: the Jacobian is added for you.
+    method
+        "bridge", "bridge-normal", "warp3", "gelfand-dey", "chib", "chib-jeliazkov", or the
+        unreliable "harmonic-mean".
+    vectorized
+        Whether `log_density` takes m points at once, along a new first axis.
+    calls
+        The most points at which to evaluate the density. By default, the number of draws, but
+        between 4,000 and 100,000.
+    max_iterations
+        Of the bridge's equation. A result that is cut short says so.
+    conditionals
+        For "chib": a function for each Gibbs block, keyed by its name, column number or a tuple
+        of these. Given all parameters, it returns the block's full conditional distribution, with
+        `logpdf` or `logpmf`, and `rvs`, as those of scipy.stats have.
+    latent
+        For "chib": the keys of blocks that were drawn, but are integrated out of `log_density`.
+    seed
+        One seed gives one answer, whatever the workers.
+    workers, executor
+        Threads, or any `concurrent.futures.Executor`, for a costly density.
+    progress
+        Whether a long run shows a bar.
+    """
+    method = one_of("method", method, [*_ESTIMATORS, "chib"])
+    if (method == "chib") != (conditionals is not None) or (latent and method != "chib"):
+        raise InputError(
+            'method="chib" needs conditionals, the Gibbs sampler\'s distributions, and no other '
+            'method takes them. Without them, use "chib-jeliazkov" or "bridge".'
+        )
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    density = densities.read(draws, log_density, bounds, bool(vectorized), rng)
+    iterations = whole_number("max_iterations", max_iterations, 1)
+    settings = Settings(_budget(calls, density), iterations, rng)
+    with calling(density.function, workers, executor, progress) as caller, single_threaded_blas():
+        if conditionals is not None:
+            estimate = _by_gibbs(density, caller, conditionals, latent, settings)
+        else:
+            estimate = _by_proposal(density, caller, method, settings)
+    estimate = density.adjust(dataclasses.replace(estimate, draws=density.sample.rows.copy()))
+    best = caller.best if density.is_likelihood else None
+    result = Evidence.of(estimate, method, density.sample.layout, caller.calls, best)
+    arguments.warn_of(result.notices)
+    return result
+
+
+def _budget(calls: int | None, density: Density) -> int:
+    count, size = density.sample.rows.shape
+    if calls is None:
+        return int(np.clip(count, *_USUAL_CALLS))
+    if whole_number("calls", calls, _LEAST_CALLS) * size > _MOST_CELLS:
+        raise InputError(f"calls can be at most {_MOST_CELLS // size:,} here; got {calls:,}.")
+    return calls
+
+
+def _by_proposal(density: Density, caller: Caller, method: str, settings: Settings) -> Estimate:
+    if method == "harmonic-mean" and not density.is_likelihood:
+        raise InputError(
+            "The harmonic mean needs the likelihood apart from the prior. Pass "
+            'ba.Model(log_likelihood, prior) as log_density, or better, use method="bridge".'
+        )
+    drawn = Drawn(density.free_draws(), density.decode, caller, density.sample.show)
+    estimate = _ESTIMATORS[method](drawn, settings)
+    return dataclasses.replace(
+        estimate,
+        notices=(*estimate.notices, *disagreement(drawn.free)),
+        log_likelihoods=drawn.seen if density.is_likelihood else None,
+    )
+
+
+def _by_gibbs(
+    density: Density, caller: Caller, conditionals: Any, latent: Any, settings: Settings
+) -> Estimate:
+    sample = density.sample
+    blocks = chib.read_blocks(conditionals, latent, sample.layout)
+    estimate = chib.estimate(
+        sample.values,
+        lambda values: density.log_prior(values) + caller(values),
+        blocks,
+        settings.calls,
+        settings.rng,
+    )
+    return dataclasses.replace(estimate, notices=(*estimate.notices, *disagreement(sample.values)))

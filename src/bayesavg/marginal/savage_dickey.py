@@ -1,0 +1,113 @@
+"""The posterior density over the prior density at a point, by local likelihood (Loader 1996).
+
+Near the point, the log of that ratio is taken to be a polynomial. It is the log likelihood, up to
+a constant, so it stays smooth where the prior has a bound, a kink or a pole.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesavg.core.arrays import Floats
+from bayesavg.marginal.averages import chain_variance
+from bayesavg.marginal.estimate import Estimate, not_converged
+
+_NODES = 16
+_USUAL_DRAWS, _LEAST_INSIDE, _LEAST_BEYOND = 4000, 60, 10
+_MOST_STEPS = 100
+
+
+def log_ratio(draws: Floats, priors: Sequence[Any], at: Floats) -> Estimate:
+    """`draws` is (chain, draw, parameter), with an independent scipy.stats prior for each."""
+    offsets = draws - at
+    rows = offsets.reshape(-1, len(at))
+    reach = _window(rows, _room(priors, at))
+    value, influence = _fit(offsets, priors, at, reach)
+    # The bias grows as the third or fourth power of the reach, so a wider window shows it.
+    bias = (_fit(offsets, priors, at, 2 * reach)[0] - value) / 4
+    # So does a narrower one, if it differs by more than its noise.
+    narrow, other = _fit(offsets, priors, at, reach / 2)
+    excess = (narrow - value) ** 2 - chain_variance(other - influence)
+    error = math.sqrt(chain_variance(influence) + max(bias**2, excess))
+    if math.isfinite(error) and _beyond(rows, priors, at) >= _LEAST_BEYOND:
+        return Estimate(value, error)
+    reason = (
+        "too few draws come near the tested value, so the density there is an extrapolation. "
+        "Compare the two models' evidences instead."
+    )
+    return Estimate(
+        value, error if math.isfinite(error) else None, notices=(not_converged(reason),)
+    )
+
+
+def _room(priors: Sequence[Any], at: Floats) -> Floats:
+    """The distance to the nearest bound, where a log likelihood often plunges, unless on it."""
+    gaps = np.abs(np.array([prior.support() for prior in priors]) - at[:, None])
+    return np.asarray(np.where(gaps > 0, gaps, math.inf).min(axis=1))
+
+
+def _window(rows: Floats, room: Floats) -> Floats:
+    """Half-widths that shrink quickly enough with the draws for noise to outweigh bias."""
+    count, size = rows.shape
+    spread = np.maximum(np.subtract(*np.quantile(rows, [0.84, 0.16], axis=0)) / 2, 1e-300)
+    spread = np.minimum(spread, room / math.sqrt(size))
+    shrinkage = (_USUAL_DRAWS / count) ** (1 / (5 + size))
+    shares = np.minimum([_LEAST_INSIDE * size**2 / count, 0.5 * shrinkage], [0.5, 0.8])
+    least, most = np.quantile(np.abs(rows / spread).max(axis=1), shares)
+    return np.asarray(spread * max(least, min(0.6 * math.sqrt(size) * shrinkage, most)))
+
+
+def _beyond(rows: Floats, priors: Sequence[Any], at: Floats) -> int:
+    """How many draws lie past the point, seen from their mean, or nearly on it if it is a bound."""
+    centre, sd = rows.mean(axis=0), rows.std(axis=0) + 1e-300
+    direction = np.linalg.lstsq(np.atleast_2d(np.cov((rows / sd).T)), centre / sd)[0]
+    on_bound = any(point in prior.support() for prior, point in zip(priors, at, strict=True))
+    heights = rows / sd @ direction
+    return int((heights <= (0.25 * heights.std() if on_bound else 0)).sum())
+
+
+def _fit(offsets: Floats, priors: Sequence[Any], at: Floats, reach: Floats) -> tuple[float, Floats]:
+    """The log ratio from draws within `reach`, and each draw's part in its error."""
+    nodes, masses = _prior_nodes(priors, at, reach)
+    terms, kernel = _terms(nodes / reach)
+    seen, closeness = _terms(offsets.reshape(-1, len(at)) / reach)
+    observed, masses = seen * closeness[:, None], masses * kernel
+    target, slopes = observed.mean(axis=0), np.zeros(terms.shape[1])
+    failed = math.nan, np.full(offsets.shape[:2], math.inf)
+    if not target[0] > 0 < masses.sum():
+        return failed
+    slopes[0] = math.log(target[0] / masses.sum())
+    for _ in range(_MOST_STEPS):
+        fitted = masses * np.exp(terms @ slopes)
+        inverse = np.linalg.pinv((terms.T * fitted) @ terms, 1e-14, hermitian=True)
+        step = inverse @ (target - fitted @ terms)
+        if (decrement := step @ (target - fitted @ terms) / target[0]) < 1e-14:
+            return float(slopes[0]), (observed @ inverse[0]).reshape(offsets.shape[:2])
+        slopes += step / (1 + math.sqrt(decrement))
+    return failed
+
+
+def _terms(points: Floats) -> tuple[Floats, Floats]:
+    """The monomials up to the second degree, and Epanechnikov's kernel."""
+    inside = points.clip(-1, 1)
+    padded = [np.ones(len(points)), *inside.T]
+    pairs = itertools.combinations_with_replacement(padded, 2)
+    return np.column_stack([a * b for a, b in pairs]), (1 - inside**2).prod(axis=1)
+
+
+def _prior_nodes(priors: Sequence[Any], at: Floats, reach: Floats) -> tuple[Floats, Floats]:
+    """Quadrature for the prior within the window, on each side of the point, by its quantiles."""
+    roots, weights = np.polynomial.legendre.leggauss(_NODES)
+    places, masses = [], np.ones(1)
+    for prior, point, width in zip(priors, at, reach, strict=True):
+        is_low = prior.cdf(point) < 0.5  # The nearer tail keeps its digits.
+        tail, inverse = (prior.cdf, prior.ppf) if is_low else (prior.sf, prior.isf)
+        ends = tail(point + width * np.array([-1.0, 0, 1]))
+        halves = np.diff(ends)[:, None] / 2
+        quantiles = inverse(ends[:-1, None] + halves * (1 + roots)).ravel()
+        places.append(np.clip(quantiles - point, -width, width))
+        masses = np.outer(masses, np.abs(halves) * weights).ravel()
+    return np.stack(np.meshgrid(*places, indexing="ij"), -1).reshape(-1, len(at)), masses
