@@ -78,7 +78,7 @@ def _minimise(densities: Floats) -> Floats:
         free = np.append(np.flatnonzero(held), wanting)
         scaled = densities[free]
         scaled *= root_second
-        step = _newton_step(scaled @ scaled.T / rows, slopes[free], weights[free])
+        step = bounded_newton_step(scaled @ scaled.T / rows, slopes[free], weights[free])
         change = step @ scaled / root_second
         length = _step_length(mixed, change, step.sum(), step @ slopes[free])
         weights[free] = np.maximum(weights[free] + length * step, 0)
@@ -98,7 +98,7 @@ def _extended_log(mixed: Floats) -> tuple[Floats, Floats, Floats]:
     return np.log(floored) + below * (1 - below / 2), inverse * (1 - below), inverse
 
 
-def _newton_step(curvature: Floats, slopes: Floats, weights: Floats) -> Floats:
+def bounded_newton_step(curvature: Floats, slopes: Floats, weights: Floats) -> Floats:
     """Descend the quadratic model, fixing at zero each weight that gets there."""
     curvature[np.diag_indices(len(weights))] += _RIDGE * np.maximum(curvature.diagonal(), 1)
     step, free = np.zeros(len(weights)), np.arange(len(weights))
