@@ -44,6 +44,8 @@ def restore(content: Mapping[str, Any], functions: object) -> DynamicFit:
     if request.settings.rule == "known":
         given["variance_forgetting"] = None
     request = replace(request, settings=Settings.of(given))
+    if history.times is not None and len(history.times) != len(history.frame):
+        raise ValueError("its dates do not match its rows")
     design = request.encode(history)
     problem = request.pose(design)
     if len(runs) != len(request.settings.grid) or not all(_fits(run, problem) for run in runs):

@@ -35,8 +35,8 @@ class DynamicOptions:
     """Of every coefficient, about zero. The default is free of the data's units."""
     initial_variance: float | None = None
     """The first noise variance. The default comes from the warm-up."""
-    warmup: int = 8
-    """How many complete rows set those two defaults."""
+    warmup: int | None = None
+    """How many complete rows set those two defaults. By default the terms plus 3, or 8."""
     probability_floor: float = 0.0
     """Added to each model's probability after every update."""
     forecast_weights: str = "predicted"

@@ -83,12 +83,12 @@ class Report:
         if options.predict is not None:
             new = as_frame(options.predict, fit._study.design.sources, **reading)
             self.tables["next"] = output.numbered(fit.predict(new).table(options.level), "row")
-        elif ahead := fit._ahead():
-            self.tables["next"] = _labelled(fit._distribution(*ahead).table(options.level))
+        elif (ahead := fit._ahead()) is not None:
+            self.tables["next"] = _labelled(ahead.table(options.level))
 
     def by_row(self) -> pd.DataFrame:
         fit = self.fit
-        parts = [fit.observed.rename("observed"), fit.forecasts, fit.size]
+        parts: list[Any] = [fit.observed.rename("observed"), fit.forecasts, fit.size]
         parts += [
             fit.inclusion.add_prefix("inclusion "),
             fit.coefficients.add_prefix("coefficient "),
@@ -135,5 +135,7 @@ class Report:
 
 
 def _labelled(table: pd.DataFrame) -> pd.DataFrame:
-    labels = [show_date(each) if isinstance(each, pd.Timestamp) else each for each in table.index]
+    labels: list[Any] = [
+        show_date(each) if isinstance(each, pd.Timestamp) else each for each in table.index
+    ]
     return table.set_axis(pd.Index(labels, name=table.index.name or "row"))

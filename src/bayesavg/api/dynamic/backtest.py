@@ -54,7 +54,7 @@ def scores(found: dict[str, Floats], rows: Bools) -> pd.DataFrame:
 def benchmark_for(study: Study, benchmark: Any, runner: Runner) -> Study:
     if benchmark is None:
         problem = study.average.problem
-        shared = replace(problem.models, members=problem.models.members.all(axis=0)[None])
+        shared = replace(problem.models, members=problem.models.prior_inclusion[None] == 1)
         return replace(study, average=Average.of(replace(problem, models=shared), runner))
     if isinstance(benchmark, str):
         settings = study.request.settings

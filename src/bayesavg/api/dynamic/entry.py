@@ -33,7 +33,7 @@ def dynamic(
     variance_forgetting: float | str = "auto",
     prior_variance: float | Mapping[str, float] | str = "auto",
     initial_variance: float | str = "auto",
-    warmup: int = 8,
+    warmup: int | str = "auto",
     probability_floor: float = 0.0,
     forecast_weights: str = "predicted",
     workers: int | None = None,
@@ -64,7 +64,8 @@ def dynamic(
         The coefficients' variance about a prior mean of zero, as a number or by column; and the
         first noise variance. By default both come from the warm-up, free of the data's units.
     warmup
-        How many complete rows set those defaults. They get no forecast.
+        How many complete rows set those defaults, and get no forecast. By default three more than
+        the largest model's terms, and at least 8.
     probability_floor
         Added to each model's probability after every update.
     forecast_weights

@@ -1,5 +1,6 @@
 """The rows so far, and their order in time."""
 
+import contextlib
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from bayesavg.io.dates import read_dates, show_date
 from bayesavg.regression.formula.table import Table
 
 _DATE_NAME = re.compile(r"(.*[_ ])?date|datetime|timestamp", re.I)
+_CONTEXT = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class History:
     date: str | bool
     """A column or a level of the index; True for the index itself; False if there are no dates."""
     date_order: str | None
+    times: "pd.Index[Any] | None" = None
 
     @classmethod
     def of(cls, frame: pd.DataFrame, date: str | None, date_order: str | None) -> Self:
@@ -31,15 +34,14 @@ class History:
         found = _find_dates(frame) if date == "auto" else date or False
         if date_order and not found:
             raise InputError("date_order needs dates. Name their column with the date option.")
-        return cls(frame.copy(deep=False), found, date_order)
-
-    @cached_property
-    def times(self) -> "pd.Index[Any] | None":
-        if self.date is False:
-            return None
-        name = str(self.frame.index.name or "date") if self.date is True else self.date
-        values = self.frame.index if self.date is True else Table(self.frame).series(name)
-        return read_dates(values, name, self.date_order)
+        undated = cls(frame.copy(deep=False), found, date_order)
+        try:
+            return replace(undated, times=undated._read_times(frame)) if found else undated
+        except InputError as error:
+            if date != "auto":
+                raise
+            remedy = "Or take the rows as they come, with date=None (--date none)."
+            raise InputError(f"{error} {remedy}") from None
 
     @cached_property
     def order(self) -> Ints:
@@ -90,30 +92,50 @@ class History:
             raise InputError(f"The new rows need their dates, in {self.date!r}.")
         is_unlabelled = new.index.equals(pd.RangeIndex(len(new))) and new.index.name is None
         if is_unlabelled and old.index.dtype.kind in "iu":
-            new = new.set_axis(new.index + old.index.max() + 1).rename_axis(old.index.name)
-        both = replace(self, frame=pd.concat([old, new.loc[:, new.columns.isin(old.columns)]]))
-        keys = both.frame.index if both.times is None else both.times
+            new = new.set_axis(pd.Index(new.index + old.index.max() + 1, name=old.index.name))
+        frame = pd.concat([old, new.loc[:, new.columns.isin(old.columns)]])
+        if factors := list(old.select_dtypes("category")):  # Numbered levels would turn numeric.
+            frame = frame.astype(dict.fromkeys(factors, "category"))
+        if self.times is None and is_unlabelled:
+            return replace(self, frame=frame)
+        times = self._longer_times(frame)
+        keys = frame.index if times is None else times
         before, added = keys[: len(old)], keys[len(old) :]
         settled = before[self.order[:known]]
-        late = added.isin(settled) if both.times is None else added <= settled[-1]
-        if np.any(late) and not (is_unlabelled and both.times is None):
-            key = added[np.argmax(late)]
+        if np.any(late := added.isin(settled) if times is None else added <= settled[-1]):
+            key = added[late][0]
             raise InputError(
-                f"The new row {key if both.times is None else show_date(key)} does not come after "
-                "the last one with a response. Pass only new rows; to revise the past, fit again."
+                f"The new row {key if times is None else show_date(key)} does not come after the "
+                "last one with a response. Pass only new rows; to revise the past, fit again."
             )
         stays = np.append(~before.isin(added), np.ones(len(new), bool))
-        return both if stays.all() else replace(self, frame=both.frame[stays])
+        return replace(self, frame=frame[stays], times=None if times is None else times[stays])
 
     def padded(self, count: int) -> Self:
-        """In time order, with `count` empty rows to come, labelled by date where that is clear."""
-        axis, frame = self.axis, self.in_time
-        index = frame.index if isinstance(frame.index, pd.PeriodIndex) else axis
-        blank = frame.reset_index(drop=True).reindex(range(len(frame) + count))
-        if isinstance(frame.index, pd.MultiIndex) or frame.index.name != index.name:
-            named = frame.index.to_frame(index=False)[[n for n in frame.index.names if n]]
-            blank = blank.join(named.loc[:, ~named.columns.isin(blank.columns)])
-        return replace(self, frame=blank.set_axis(_continued(index, count)), date=False)
+        """In time order, with `count` empty rows to come."""
+        rows = self.in_time
+        return replace(self, frame=pd.concat([rows, rows.iloc[[-1] * count, :0]]), times=None)
+
+    def labels_ahead(self, count: int) -> "pd.Index[Any]":
+        """`axis` and `count` more: dates or numbers if their spacing is clear, else +1, +2, ..."""
+        index = self.in_time.index if isinstance(self.frame.index, pd.PeriodIndex) else self.axis
+        return index.append(_future(index[-60:], count)).rename(index.name) if count else index
+
+    def _read_times(self, frame: pd.DataFrame) -> "pd.Index[Any]":
+        name = self.date if isinstance(self.date, str) else str(frame.index.name or "date")
+        values = frame.index if self.date is True else Table(frame).series(name)
+        return read_dates(values, name, self.date_order)
+
+    def _longer_times(self, frame: pd.DataFrame) -> "pd.Index[Any] | None":
+        """A new date can be ambiguous alone. The last few usually settle it, and else all do."""
+        if self.times is None:
+            return None
+        count = min(len(self.times), _CONTEXT)
+        with contextlib.suppress(InputError):
+            recent = self._read_times(frame.iloc[len(self.times) - count :])
+            if recent[:count].equals(self.times[-count:]):
+                return self.times.append(recent[count:])
+        return self._read_times(frame)
 
 
 def _find_dates(frame: pd.DataFrame) -> str | bool:
@@ -133,23 +155,29 @@ def _find_dates(frame: pd.DataFrame) -> str | bool:
 def _indexed_like(new: pd.DataFrame, index: "pd.Index[Any]") -> pd.DataFrame:
     """New rows for data that are dated by their index."""
     name = index.name or "date"
-    dates = None if new.index.dtype.kind in "iu" else new.index
-    dates = read_dates(new[name] if name in new else [] if dates is None else dates, str(name))
-    if not isinstance(dates, pd.DatetimeIndex) or len(dates) != len(new):
+    dates = read_dates(new.get(name, new.index), str(name))
+    if not isinstance(dates, pd.DatetimeIndex):
         raise InputError(f"The new rows need their dates, as their index or in a column {name!r}.")
     if isinstance(index, pd.PeriodIndex):
-        return new.set_axis(dates.to_period(index.freq).rename(index.name))
+        return new.set_axis(dates.to_period(index.freqstr).rename(index.name))
     return new.set_axis(dates.rename(index.name))
 
 
-def _continued(index: "pd.Index[Any]", count: int) -> "pd.Index[Any]":
-    ahead = np.arange(1, count + 1)
+def _future(index: "pd.Index[Any]", count: int) -> "pd.Index[Any]":
     if isinstance(index, pd.PeriodIndex):
-        future: Any = pd.PeriodIndex([index[-1] + step for step in ahead.tolist()], freq=index.freq)
-    elif isinstance(index, pd.DatetimeIndex) and len(index) > 2 and index[-60:].inferred_freq:
-        future = pd.date_range(index[-1], periods=count + 1, freq=index[-60:].inferred_freq)[1:]
-    elif index.dtype.kind in "iu" and len(set(steps := np.diff(index[-60:]))) == 1:
-        future = pd.Index(index[-1] + steps[0] * ahead)
-    else:
-        future = pd.Index([f"+{step}" for step in ahead])
-    return index.append(future).rename(index.name) if count else index
+        return pd.period_range(index[-1] + 1, periods=count)
+    if isinstance(index, pd.DatetimeIndex) and len(index) > 2:
+        gap = index[-1] - index[-2]
+        months = max(round(gap.days / 30.44), 1)
+        for step in (
+            pd.offsets.MonthEnd(months),
+            pd.DateOffset(months=months),
+            gap,
+            pd.offsets.BDay(),
+        ):
+            if (index[:-1] + step == index[1:]).all():
+                return pd.date_range(index[-1], periods=count + 1, freq=step)[1:]
+    ahead = np.arange(1, count + 1)
+    if index.dtype.kind in "iu" and len(set(steps := np.diff(index))) == 1:
+        return pd.Index(np.add(index[-1], steps[0] * ahead).tolist())
+    return pd.Index([f"+{step}" for step in ahead])

@@ -17,6 +17,7 @@ from bayesavg.plots import forecasts, paths, style
 from bayesavg.regression.formula.encoder import find_term
 
 _MOST_LINES = 8
+_LONGEST_KEY = 24
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,13 @@ class DynamicPlots:
         return paths.path(self.fit._dated(self.fit.size), ylabel="Expected number of terms", ax=ax)
 
     def weights(self, count: int = 7, ax: Axes | None = None) -> Axes:
-        """The probabilities over time of the models that end up most probable."""
+        """The probabilities over time of the models that end up most probable.
+
+        If their terms would crowd the key, it gives their ranks in `models()`.
+        """
         table = self.fit._dated(self.fit.weights(count))
+        if max(map(len, table.columns)) > _LONGEST_KEY:
+            table.columns = [f"Model {rank}" for rank in range(1, table.shape[1] + 1)]
         return forecasts.weights(table, stacked=False, ylabel="Probability", ax=ax)
 
     def forgetting(self, ax: Axes | None = None) -> Axes:

@@ -1,6 +1,7 @@
 """The result of `ba.dynamic`."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -60,8 +61,7 @@ class DynamicFit:
     def forecasts(self) -> pd.DataFrame:
         """The average's mean and sd, and its log density at the response."""
         found = self._study.average.forecasts
-        sd = np.sqrt(found.noise + found.coefficients + found.models)
-        columns = [found.mean + self._study.design.offset, sd, found.log_density]
+        columns = [found.mean + self._study.design.offset, found.sd, found.log_density]
         return self._table(np.column_stack(columns), ["mean", "sd", "log_density"])
 
     @property
@@ -77,7 +77,8 @@ class DynamicFit:
         found = found._replace(mean=found.mean + self._study.design.offset)
         table = self._table(np.column_stack(found), ["terms", *found._fields[1:]])
         labels = {model: self._study.terms_of(int(model)) for model in set(table["terms"].dropna())}
-        return table.assign(terms=[labels.get(model) for model in table["terms"]])
+        terms = pd.Series([*map(labels.get, table["terms"])], dtype=object)
+        return table.assign(terms=terms.to_numpy())
 
     def distribution(self, rows: Any = slice(None)) -> "Distribution":
         """The whole forecast of each row, or of those at some positions."""
@@ -104,7 +105,7 @@ class DynamicFit:
                 f"The next row has no forecast, because {lacking} is unknown. Pass the row to "
                 "predict(), or use lag() of values that are known."
             )
-        return self._distribution(*ahead)
+        return ahead
 
     def backtest(self, benchmark: Any = None, start: Any = None) -> pd.DataFrame:
         """Score averaging and selection against a benchmark, on the rows that all forecast.
@@ -203,6 +204,8 @@ class DynamicFit:
         """The history with these rows, and their number."""
         if isinstance(new, pd.Series):
             new = new.to_frame().T.infer_objects()
+            if new.index[0] != 0:  # A row's name is its label, which may be its date.
+                new = new.rename_axis(self._study.history.frame.index.names)
         frame = as_frame(new, self._study.design.sources)
         if lacking := sorted(set(needed) - {*frame.columns, *frame.index.names}):
             raise InputError(
@@ -212,13 +215,17 @@ class DynamicFit:
         history = self._study.history
         return history.extended(frame, self._study.known) if len(frame) else history, len(frame)
 
-    def _ahead(self) -> tuple[Study, Ints] | None:
-        """The study with the rows to come, and their positions. None if none has a forecast."""
+    def _ahead(self) -> "Distribution | None":
+        """The forecasts of the rows to come, or None if there are none."""
         study = self._study
         lacking = study.known + study.request.settings.horizon - len(study.design.y)
-        longer = study.continued(study.history.padded(max(lacking, 0)), self._runner)
+        count = 0 if study.unlagged else max(lacking, 0)
+        longer = study.continued(study.history.padded(count), self._runner) if count else study
         rows = np.arange(study.known, len(longer.design.y))
-        return None if np.isnan(longer.average.forecasts.mean[rows]).all() else (longer, rows)
+        if np.isnan(longer.average.forecasts.mean[rows]).all():
+            return None
+        labels = study.history.labels_ahead(count)[rows]
+        return replace(self._distribution(longer, rows), index=labels)
 
     def _distribution(self, study: Study, rows: Ints) -> "Distribution":
         from bayesavg.api.distribution import Distribution

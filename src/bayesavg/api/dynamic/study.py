@@ -16,6 +16,9 @@ from bayesavg.forecasts.dynamic.settings import Settings
 from bayesavg.forecasts.dynamic.start import Series, find_start
 from bayesavg.regression.formula.sequential import SequentialDesign, encode_in_order
 
+_MEDIAN_SCORE = 0.6745
+"""Of the size of a standard normal."""
+
 
 @dataclass(frozen=True)
 class Request:
@@ -38,8 +41,9 @@ class Request:
 
     def pose(self, design: SequentialDesign, models: Models | None = None) -> Problem:
         series = Series(design.x, design.y - design.offset, design.columns)
-        start = find_start(series, self.settings)
-        return Problem(series, start, models or self._models(design), self.settings)
+        models = models or self._models(design)
+        start = find_start(series, self.settings, models.most_terms)
+        return Problem(series, start, models, self.settings)
 
     def _models(self, design: SequentialDesign) -> Models:
         terms = design.terms
@@ -107,4 +111,17 @@ class Study:
                 f"{quoted(self.unlagged)}."
             )
             notices.append(Notice(text, "known-in-advance"))
-        return notices
+        return notices + self._spread_notices()
+
+    def _spread_notices(self) -> list[Notice]:
+        found = self.average.forecasts
+        scores = np.abs(self.average.problem.series.y - found.mean) / found.sd
+        recent = np.array_split(scores[~np.isnan(scores)], 2)[1]
+        if len(recent) < 20 or 1 / 3 < (ratio := np.median(recent) / _MEDIAN_SCORE) < 3:
+            return []
+        text = (
+            f"Over the last {len(recent):,} forecasts, errors were typically {ratio:.2g} times the "
+            f"size expected, so intervals are too {'wide' if ratio < 1 else 'narrow'}. Look for "
+            "outliers, or change variance, variance_forgetting or warmup."
+        )
+        return [Notice(text, "miscalibrated")]

@@ -25,6 +25,10 @@ class Forecasts(NamedTuple):
     coefficients: Floats
     models: Floats
 
+    @property
+    def sd(self) -> Floats:
+        return np.sqrt(self.noise + self.coefficients + self.models)
+
 
 class Selection(NamedTuple):
     """The most probable model when each row was forecast, and its own forecast."""
@@ -134,7 +138,7 @@ class Average:
         best = np.stack([run.tallies.best for run in self.runs], axis=1)
         totals = np.stack([run.tallies.forecast[:, SCALE] for run in self.runs], axis=1)
         best[:, :, kernel.WEIGHT] += self.log_grid_weights - totals
-        return best[np.arange(len(best)), best[:, :, kernel.WEIGHT].argmax(axis=1)]
+        return np.asarray(best[np.arange(len(best)), best[:, :, kernel.WEIGHT].argmax(axis=1)])
 
     @property
     def selection(self) -> Selection:

@@ -16,20 +16,20 @@ from bayesavg.forecasts.dynamic.kernel import LOCATION, SCALE, SQUARE_SCALE, WEI
 
 MOST_COMPONENTS = 1024
 _MOST_VALUES = 2**26
-_SIDE = 32
-"""Beyond `MOST_COMPONENTS`, those in one cell of a square grid of locations and scales merge."""
+_LOCATIONS, _SCALES = 32, 104
+"""Beyond `MOST_COMPONENTS`, those in one cell of a grid of locations and scales merge."""
 
 
 def mixture(average: Average, rows: Ints, shift: Floats, runner: Runner) -> Mixture:
     """The forecasts of these ascending rows, each moved by its `shift`."""
     count = len(average.problem.models) * len(average.runs)
-    _check_size(len(rows), min(count, MOST_COMPONENTS), "Ask for some rows at a time")
+    is_exact = count <= MOST_COMPONENTS
+    _check_size(len(rows), count if is_exact else _LOCATIONS * _SCALES, "Ask for fewer rows")
     has = ~np.isnan(average.forecasts.mean[rows])
     steps = rows[has] - average.steps.horizon + 1
     found = np.ones((3, 0, 1))
     if len(steps):
         parts = _components(average, steps, runner)
-        is_exact = count <= MOST_COMPONENTS
         found = np.concatenate([*parts], axis=2) if is_exact else _merged(average, steps, parts)
     weights, location, square_scale = table = np.ones((3, len(rows), found.shape[2]))
     table[:, has], weights[~has] = found, np.nan
@@ -71,12 +71,13 @@ def _components(average: Average, steps: Ints, runner: Runner) -> Iterator[Float
 def _merged(average: Average, steps: Ints, parts: Iterator[Floats]) -> Floats:
     """One component for each cell, with its members' weight, mean and variance."""
     centre, unit = average.best[steps][:, [LOCATION, SQUARE_SCALE]].T[:, :, None]
-    sums = np.zeros((4, len(steps) * _SIDE**2))
-    corners = np.arange(len(steps))[:, None] * _SIDE**2
+    sums: Floats = np.zeros((4, len(steps) * _LOCATIONS * _SCALES))
+    corners = np.arange(len(steps))[:, None] * _LOCATIONS * _SCALES
     for weights, location, square_scale in parts:
         gap = location - centre
-        across = _cell(gap / np.sqrt(unit), 0.7, 4.5)
-        cells = (corners + _SIDE * across + _cell(np.log(square_scale / unit), 0.15, 4)).ravel()
+        across = _cell(gap / np.sqrt(square_scale), 1.0, 6, _LOCATIONS)
+        along = _cell(np.log(square_scale / unit), 0.6, 12, _SCALES)
+        cells = (corners + _SCALES * across + along).ravel()
         for total, values in zip(sums, (1, gap, gap * gap, square_scale), strict=True):
             np.add.at(total, cells, (weights * values).ravel())
     sums = sums.reshape(4, len(steps), -1)
@@ -89,15 +90,15 @@ def _merged(average: Average, steps: Ints, parts: Iterator[Floats]) -> Floats:
     return np.stack([weights, centre + gap, np.where(weights > 1e-250, square_scale, unit)])
 
 
-def _cell(values: Floats, knee: float, density: float) -> Ints:
+def _cell(values: Floats, knee: float, density: float, count: int) -> Ints:
     """Cells are knee/density wide near zero, and grow geometrically beyond the knee."""
-    place = density * np.arcsinh((values / knee).astype(np.float32)) + (_SIDE + 1) / 2
-    return np.asarray(place.clip(0, _SIDE - 1).astype(np.int64))
+    place = density * np.arcsinh((values / knee).astype(np.float32)) + (count + 1) / 2
+    return np.asarray(place.clip(0, count - 1).astype(np.int64))
 
 
 def _check_size(rows: int, columns: int, remedy: str) -> None:
     if rows * columns > _MOST_VALUES:
         raise InputError(
-            f"{columns:,} models in each of {rows:,} rows exceed the limit of {_MOST_VALUES:,} "
+            f"{columns:,} components in each of {rows:,} rows exceed the limit of {_MOST_VALUES:,} "
             f"values. {remedy}."
         )

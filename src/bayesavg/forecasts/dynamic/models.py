@@ -53,6 +53,10 @@ class Models:
     def prior_inclusion(self) -> Floats:
         return np.asarray(self.members.mean(axis=0))
 
+    @cached_property
+    def most_terms(self) -> int:
+        return int(self.members.sum(axis=1).max())
+
     def batches(self) -> list[Batch]:
         """The same batches whatever the rows and the workers, so sums keep their order."""
         starts = np.arange(0, len(self), WIDTH)

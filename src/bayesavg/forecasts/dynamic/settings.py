@@ -2,9 +2,11 @@
 
 import itertools
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
+
+import numpy as np
 
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError
@@ -28,7 +30,7 @@ class Settings:
     initial_variance: float | None
     prior_variance: float | dict[str, float] | None
     """None leaves this, or the initial variance, to the warm-up."""
-    warmup: int
+    warmup: int | None
     probability_floor: float
     forecast_weights: str
 
@@ -45,7 +47,7 @@ class Settings:
                 f"Over a horizon of {horizon:,} rows the coefficients are wholly forgotten. "
                 f"Shorten it to {MOST_HORIZON:,} at most, or raise coefficient_forgetting."
             )
-        variance, floor = given["variance"], given["probability_floor"]
+        variance, floor, warmup = given["variance"], given["probability_floor"], given["warmup"]
         is_rule = isinstance(variance, str)
         variance = one_of("variance", variance, RULES) if is_rule else _size("variance", variance)
         initial = _size_or_auto("initial_variance", given["initial_variance"])
@@ -61,7 +63,7 @@ class Settings:
             ),
             initial_variance=initial,
             prior_variance=_prior_variance(given["prior_variance"]),
-            warmup=whole_number("warmup", given["warmup"], 4),
+            warmup=None if _is_auto(warmup) else whole_number("warmup", warmup, 4),
             probability_floor=0.0
             if isinstance(floor, numbers.Real) and floor == 0
             else number_between("probability_floor", floor, 1e-100, 1),
@@ -85,10 +87,7 @@ class Settings:
 
 
 def _factors(name: str, given: object) -> tuple[float, ...]:
-    is_grid = (
-        isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1)
-    )
-    listed: list[Any] = [*given] if is_grid else [given]  # type: ignore[misc]
+    listed = np.atleast_1d(np.array(given, dtype=object)).tolist()
     factors = tuple(_factor(name, each, 0.01) for each in listed)
     if not factors or len(set(factors)) < len(factors):
         raise InputError(f"{name} must be a number, or a list of distinct numbers; got {given!r}.")

@@ -8,8 +8,9 @@ from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.errors import InputError
 from bayesavg.forecasts.dynamic.settings import Settings
 
+_LEAST_WARMUP = 8
 _FLAT = 1e12
-_G = 100.0 * 10.0 ** np.arange(11)
+_G = 10.0 ** np.arange(1, 13)
 _EDMA_PRIOR = 100.0
 _ROUNDING = 1e-14
 """Values closer than this, relative to their size, count as equal."""
@@ -49,7 +50,8 @@ class Start:
     """Whether the prior is the user's, in the data's own units."""
 
 
-def find_start(series: Series, settings: Settings) -> Start:
+def find_start(series: Series, settings: Settings, most_terms: int) -> Start:
+    """The default warm-up leaves the largest model two rows over, so that none fits it exactly."""
     rows, rule = np.flatnonzero(series.observed), settings.rule
     if not len(rows):
         raise InputError("No row has both the response and all its predictors.")
@@ -62,7 +64,7 @@ def find_start(series: Series, settings: Settings) -> Start:
         return _as_given(first + 1, first + 1, prior, _checked(series.y[first] ** 2))
     ready = first
     if prior is None or noise is None:
-        rows = _warmup_rows(series.y, rows, settings.warmup)
+        rows = _warmup_rows(series.y, rows, settings.warmup or max(_LEAST_WARMUP, most_terms + 3))
         ready, noise = int(rows[-1]) + 1, noise or _spread(series.y[rows])
     if prior is not None:
         return _as_given(first, ready, prior / noise if rule == "conjugate" else prior, noise)
@@ -127,7 +129,7 @@ def _checked(variance: float) -> float:
 def _standards(x: Floats, rows: Ints) -> tuple[Floats, Floats, Ints]:
     """The warm-up's means and sds. A column that is constant there is scaled by its first move."""
     early, ready = x[rows] - x[rows[0]], rows[-1] + 1
-    is_awake = _differs(x[rows], x[rows[0]]).any(axis=0)
+    is_awake = np.count_nonzero(_differs(x[rows], x[rows[0]]), axis=0) > 0
     reach = np.where(is_awake, np.abs(early).max(axis=0), 1.0)
     centre = x[rows[0]] + np.where(is_awake, early.mean(axis=0), 0.0)
     scale = np.where(is_awake, reach * (early / reach).std(axis=0, ddof=1), 1.0)
@@ -144,11 +146,11 @@ def _signal_to_noise(x: Floats, y: Floats) -> float:
     """The prior's g: 100, or a higher power of ten if the warm-up shows a nearly exact fit.
 
     A prior far narrower than the signal would pass the signal off as noise for hundreds of rows.
-    This maximises the full model's evidence times g^(-1/2).
+    So this is the power after the one that maximises the full model's evidence times g^(-1/2).
     """
     directions, sizes, _ = np.linalg.svd(x, full_matrices=False)
     along = directions.T @ y
     inflation = 1 + _G[:, None] * sizes**2
     unexplained = np.sum((y - directions @ along) ** 2) + (along**2 / inflation).sum(axis=1)
     cost = np.log(_G) + np.log(inflation).sum(axis=1) + (len(y) - 1) * np.log(unexplained)
-    return float(_G[np.argmin(cost)])
+    return 10 * float(_G[np.argmin(cost)])
