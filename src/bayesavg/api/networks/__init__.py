@@ -1,0 +1,1 @@
+"""`ba.network`, and its result."""

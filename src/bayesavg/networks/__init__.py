@@ -1,0 +1,1 @@
+"""Bayesian networks: edge probabilities averaged over directed acyclic graphs."""

@@ -1,0 +1,130 @@
+"""Edge probabilities summed over every graph, in about 3^n operations."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.tasks import Report, Runner
+from bayesavg.networks import subset_sums
+from bayesavg.networks.problem import Posterior, Space
+from bayesavg.networks.ranking import Families, best_graphs, lacking
+from bayesavg.networks.scores import Score, score_sets, scratch_for
+from bayesavg.networks.sets import as_edges
+from bayesavg.networks.subset_sums import Steps, Tables
+
+MOST_VARIABLES = 22
+_WORK_PER_CALL = 2e7
+
+
+def work(score: Score, space: Space) -> float:
+    """Roughly the nanoseconds that `solve` takes on one core."""
+    count = len(space.allowed)
+    sets = sum(math.comb(count, k) for k in range(space.cap + 2))
+    return 3 * _step_count(space) + sets * _work_per_set(score)
+
+
+def solve(score: Score, space: Space, graphs: int, runner: Runner) -> Posterior:
+    families = Families(_score_all_sets(score, space, runner) / math.log(2), space)
+    log_count = _log_count(space, runner)
+    tables, scales = _tabulate(families)
+    (sums, _), (_, shares) = runner.map(
+        partial(_sum_paths, tables, scales),
+        [True, False],
+        "Summing over graphs",
+        2 * _step_count(space),
+    )
+    edges = _edges(tables, sums / sums[-1], shares)
+    edges[as_edges(space.required)] = 1
+    [best] = runner.map(partial(best_graphs, families, tables.best), [graphs], "Ranking", graphs)
+    errors = np.zeros_like(edges)
+    return Posterior(edges, errors, errors, best, _log_total(sums, scales), log_count)
+
+
+def _edges(tables: Tables, sums: Floats, shares: Floats) -> Floats:
+    count = len(shares)
+    edges, parents = np.zeros((count, count)), np.empty(count - 1)
+    for child, (best, mass) in enumerate(zip(*tables, strict=True)):
+        subset_sums.sum_parents(best, mass, lacking(sums, child) * shares[child], parents)
+        edges[np.arange(count) != child, child] = parents.clip(0, 1)
+    return edges
+
+
+def _log_count(space: Space, runner: Runner) -> float:
+    """The log of the number of graphs: their sum when every score is zero."""
+    count = len(space.allowed)
+    if space.required.any() or np.bitwise_count(space.allowed).min() < count - 1:
+        tables, scales = _tabulate(Families(np.zeros(2**count), space))
+        work = partial(_sum_paths, tables, scales)
+        [(sums, _)] = runner.map(work, [True], "Counting graphs", _step_count(space))
+        return _log_total(sums, scales)
+    # All variables are alike, so the sum runs over sizes, as in Robinson's recurrence.
+    choices = [sum(math.comb(m, k) for k in range(space.cap + 1)) for m in range(count)]
+    totals = [1]
+    for n in range(1, count + 1):
+        totals.append(
+            -sum(math.comb(n, m) * (-choices[m]) ** (n - m) * totals[m] for m in range(n))
+        )
+    return math.log(totals[-1])
+
+
+def _log_total(sums: Floats, scales: Floats) -> float:
+    return math.log(sums[-1]) + float(scales[0]) * math.log(2)
+
+
+def _step_count(space: Space) -> float:
+    return 3.0 ** len(space.allowed)
+
+
+def _work_per_set(score: Score) -> float:
+    return 500 + 4 * len(score.repeats)
+
+
+def _score_all_sets(score: Score, space: Space, runner: Runner) -> Floats:
+    values = np.zeros(2 ** len(space.allowed))
+    sets = np.flatnonzero(np.bitwise_count(np.arange(len(values))) <= space.cap + 1)
+    pieces = min(len(sets), math.ceil(len(sets) * _work_per_set(score) / _WORK_PER_CALL))
+    scored = runner.map(partial(_score, score), np.array_split(sets, pieces), "Scoring", len(sets))
+    values[sets] = np.concatenate(list(scored))
+    return values
+
+
+def _score(score: Score, sets: Ints, report: Report) -> Floats:
+    values = np.empty(len(sets))
+    score_sets(score, scratch_for(score), sets, values)
+    report(len(sets))
+    return values
+
+
+def _tabulate(families: Families) -> tuple[Tables, Floats]:
+    """The tables, and the power of two that scales each set's sums."""
+    count = len(families.space.allowed)
+    tables = Tables(*np.empty((2, count, 2 ** (count - 1))))
+    for child, (best, mass) in enumerate(zip(*tables, strict=True)):
+        best[:] = families.scores(child)
+        mass[:] = np.exp2(best - np.floor(best)) * (best > subset_sums.IMPOSSIBLE)
+        subset_sums.gather_subsets(best, mass)
+    scales = np.empty(2**count)
+    subset_sums.complete(tables.best, 0, scales)
+    return tables, np.floor(scales)
+
+
+def _sum_paths(
+    tables: Tables, scales: Floats, forward: bool, report: Report
+) -> tuple[Floats, Floats]:
+    count = len(tables.best)
+    shape = (2, 2 ** ((count + 1) // 2))
+    steps = Steps(np.zeros(shape, np.int64), *np.zeros((3, *shape)))
+    sums = np.column_stack([np.zeros_like(scales), scales])
+    sums[0 if forward else -1, 0] = 1.0
+    shares = np.zeros((0, 0) if forward else tables.best.shape)
+    for start in range(0, len(scales), 2048):
+        stop = min(start + 2048, len(scales))
+        if forward:
+            subset_sums.sum_forward(tables, steps, sums, start, stop)
+        else:
+            subset_sums.sum_backward(tables, steps, sums, max(start, 1), stop, shares)
+        sizes = np.bitwise_count(np.arange(start, stop))
+        report(float((2.0 ** (count - sizes if forward else sizes)).sum()))
+    return sums[:, 0], shares

@@ -1,0 +1,79 @@
+"""Proposals of a nearby graph. Each edits `graph`, and returns the set of variables whose parents
+it changed, with the ratio of the chances of proposing the way back and the way there.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.jit import inlined
+from bayesavg.core.streams import uniform
+from bayesavg.networks.sets import lowest, size
+
+_SLOTS = 1024
+
+
+class Guide(NamedTuple):
+    """How often to offer each variable each other one as a parent."""
+
+    slots: NDArray[np.uint8]
+    chances: Floats
+
+
+def guide_from(adjacency: Floats) -> Guide:
+    """Favour the pairs that have often been joined. Every pair keeps a chance."""
+    count = len(adjacency)
+    weights = np.minimum(adjacency, 0.25) + 0.25 / count
+    np.fill_diagonal(weights, 0)
+    counts = np.floor(_SLOTS * weights / weights.sum(axis=1, keepdims=True)).astype(np.int64)
+    counts = np.maximum(counts - 1, 0) + (weights > 0)
+    counts[np.arange(count), counts.argmax(axis=1)] += _SLOTS - counts.sum(axis=1)
+    slots = np.array([np.repeat(np.arange(count), row) for row in counts], dtype=np.uint8)
+    return Guide(slots, counts / _SLOTS)
+
+
+@inlined
+def propose(graph: Ints, guide: Guide, cursor: Any) -> tuple[int, float]:
+    child = int(uniform(cursor) * len(graph))  # Not in turn: a reversal is undone at its other end.
+    kind, parents = uniform(cursor), graph[child]
+    count, offered = size(parents), np.int64(guide.slots[child, int(uniform(cursor) * _SLOTS)])
+    is_new = not parents >> offered & 1
+    if kind < 0.02:
+        return _relabel(graph, child, offered), 1.0
+    if kind < 0.29:  # Add a parent.
+        graph[child] |= 1 << offered
+        return is_new << child, 1 / ((count + 1) * guide.chances[child, offered])
+    if count == 0:
+        return 0, 0.0
+    chosen = _any_of(parents, count, cursor)
+    graph[child] ^= 1 << chosen
+    if kind < 0.56:  # Drop one.
+        return 1 << child, count * guide.chances[child, chosen]
+    if kind < 0.64:  # Replace one.
+        graph[child] |= 1 << offered
+        return 1 << child, is_new * guide.chances[child, chosen] / guide.chances[child, offered]
+    if kind < 0.69:  # Reverse an edge, and let its ends trade their other parents.
+        graph[child], graph[chosen] = graph[chosen], graph[child]
+    graph[chosen] |= 1 << child
+    return 1 << child | 1 << chosen, count / size(graph[chosen])
+
+
+@inlined
+def _any_of(members: int, count: int, cursor: Any) -> int:
+    for _ in range(int(uniform(cursor) * count)):
+        members &= members - 1
+    return lowest(members)
+
+
+@inlined
+def _relabel(graph: Ints, a: int, b: int) -> int:
+    """Two variables trade places, which near-copies could not do one edge at a time."""
+    both = changed = 1 << a | 1 << b
+    graph[a], graph[b] = graph[b], graph[a]
+    for child in range(len(graph)):
+        if (graph[child] >> a ^ graph[child] >> b) & 1:
+            graph[child] ^= both
+            changed |= 1 << child
+    return changed

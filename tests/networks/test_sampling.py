@@ -1,0 +1,112 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from networks import enumeration as twin
+
+import bayesavg as ba
+
+
+def sample(data, score, **settings):
+    return ba.network(data, score, search="tempered", progress=False, **settings)
+
+
+def parity(rows, seed):
+    """No pair of these is dependent, and each of three is fixed by the other two."""
+    data = pd.DataFrame(np.random.default_rng(seed).integers(0, 2, (rows, 7))).add_prefix("x")
+    return data.assign(x2=data.x0 ^ data.x1, x5=data.x3 ^ data.x4 ^ data.x0)
+
+
+@pytest.mark.parametrize(
+    ("score", "data"),
+    [("bge", twin.measurements(12, 2000, 0)), ("bdeu", twin.categories(12, 5000, 1, parents=2))],
+)
+def test_matches_the_exact_answer_at_twelve_variables(score, data):
+    exact, net = ba.network(data, score), sample(data, score)
+    assert net.search.converged
+    assert net.search.largest_error <= 0.005
+    np.testing.assert_allclose(net.edges, exact.edges, atol=0.02)
+    np.testing.assert_allclose(net.graphs()["log_score"], exact.graphs()["log_score"], rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("score", "simulate"),
+    [
+        ("bge", lambda seed: twin.measurements(6, 40, seed)),
+        ("bge", lambda seed: twin.measurements(6, 5000, seed, parents=2, strength=5)),
+        ("bdeu", lambda seed: twin.categories(7, 10_000, seed, parents=3, spread=0.1)),
+        ("bdeu", lambda seed: parity(2000, seed)),
+    ],
+    ids=["weak", "strong", "nearly deterministic", "parity"],
+)
+@pytest.mark.filterwarnings("ignore::bayesavg.ReliabilityWarning")
+def test_errors_cover_the_exact_answer(score, simulate):
+    """The runs are short, so that their errors are large."""
+    misses = []
+    for seed in range(10):
+        data = simulate(seed)
+        exact = ba.network(data, score, graphs=1)
+        net = sample(data, score, max_steps=2_000_000, seed=seed)
+        for name in ("edges", "adjacency"):
+            truth = getattr(exact, name).to_numpy()
+            gap, error = (
+                (getattr(net, name) - truth).abs().to_numpy(),
+                getattr(net, f"{name}_error").to_numpy(),
+            )
+            assert (gap <= 5 * error).all()
+            is_open = abs(truth - 0.5) < 0.45
+            misses.extend(gap[is_open] / error[is_open])
+    assert np.mean(np.array(misses) < 2) > 0.9
+    assert np.median(misses) > 0.3  # Nor are the errors far too wide: 0.67 is the ideal.
+
+
+def test_the_prior_is_uniform_over_graphs():
+    """A prior that outweighs the data gives every graph one score. Orders would give 0.25."""
+    net = sample(twin.measurements(5, 3, 0), "bge", equivalent_sample_size=9e5)
+    share = twin.every_graph(5)[:, 0, 1].mean()
+    np.testing.assert_allclose(net.edges, share * (1 - np.eye(5)), atol=0.01)
+
+
+def test_rules_hold():
+    data = twin.measurements(6, 60, 3)
+    rules = {"required": ["x0 -> x1", "x1 -> x2"], "forbidden": "* -> x3", "max_parents": 2}
+    exact, net = ba.network(data, **rules), sample(data, "bge", **rules)
+    np.testing.assert_allclose(net.edges, exact.edges, atol=0.02)
+    assert net.edges.loc["x0", "x1"] == 1
+    assert net.edges_error.loc["x0", "x1"] == 0
+    assert not net.edges["x3"].any()
+
+
+def test_sixty_three_variables_against_blocks_that_are_known_exactly():
+    blocks = [twin.categories(3, 300, seed).add_prefix(f"{seed:02}") for seed in range(21)]
+    data = pd.concat(blocks, axis=1)
+    apart = [(a, b) for a, b in itertools.permutations(data, 2) if a[:2] != b[:2]]
+    net = ba.network(data, "bdeu", forbidden=apart, max_steps=30_000_000, precision=0.05)
+    assert net.search.method == "tempered"
+    for block in blocks:
+        found, error = (x.loc[block.columns, block.columns] for x in (net.edges, net.edges_error))
+        assert (abs(found - ba.network(block, "bdeu").edges) <= 5 * error).all(axis=None)
+
+
+def test_a_run_that_has_not_converged_says_so():
+    data = twin.measurements(30, 5000, 0, parents=3, strength=5)
+    with pytest.warns(ba.ReliabilityWarning, match="did not converge"):
+        net = ba.network(data, max_steps=5_000_000)
+    assert not net.search.converged
+    assert net.search.steps <= 5_000_000
+    assert "did not converge" in str(net)
+
+
+def test_a_run_short_of_its_precision_says_so():
+    with pytest.warns(ba.ReliabilityWarning, match="above the precision"):
+        net = sample(twin.measurements(3, 20, 0), "bge", max_steps=10**6, precision=1e-4)
+    assert [notice.kind for notice in net.notices] == ["budget"]
+
+
+def test_one_seed_gives_one_answer():
+    data, settings = twin.categories(5, 200, 0), {"max_steps": 10**6, "precision": 0.1}
+    one, three = (sample(data, "bdeu", workers=workers, **settings) for workers in (1, 3))
+    assert one.edges.equals(three.edges)
+    assert one.graphs().equals(three.graphs())
+    assert not one.edges.equals(sample(data, "bdeu", seed=1, **settings).edges)
