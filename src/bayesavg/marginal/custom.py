@@ -19,7 +19,7 @@ PROTOCOL = (
 
 class Custom(Block):
     def __init__(self, prior: Any, label: str) -> None:
-        self._prior, self._label = prior, label
+        self._prior, self.label = prior, label
         first = np.asarray(prior.sample(np.random.default_rng(0), 3), float)
         self.shape = first.shape[1:]
         self.transform = self._read_transform(math.prod(self.shape))
@@ -28,13 +28,13 @@ class Custom(Block):
         values = np.asarray(self._prior.sample(rng, count), float)
         if values.shape != (count, *self.shape):
             raise InputError(
-                f"{self._label} returned shape {values.shape} from sample(rng, {count}). "
+                f"{self.label} returned shape {values.shape} from sample(rng, {count}). "
                 "Return one row for each draw."
             )
         values = values.reshape(count, -1)
         if not (within := self.transform.contains(values)).all():
             raise InputError(
-                f"{self._label} drew {values[~within][0].tolist()}, which is outside its bounds "
+                f"{self.label} drew {values[~within][0].tolist()}, which is outside its bounds "
                 "or not finite. Correct its sample method or its bounds."
             )
         return values
@@ -44,7 +44,7 @@ class Custom(Block):
         logs = np.asarray(self._prior.log_density(rows), float)
         if logs.shape not in ((len(rows),), (len(rows), 1)):
             raise InputError(
-                f"{self._label} returned shape {logs.shape} from log_density, for {len(rows)} "
+                f"{self.label} returned shape {logs.shape} from log_density, for {len(rows)} "
                 f"rows starting with {values[0].tolist()}. Return one number for each row."
             )
         return logs.ravel()
@@ -58,7 +58,7 @@ class Custom(Block):
             lower, upper = pairs.reshape(size, 2).T
         except (TypeError, ValueError):
             raise InputError(
-                f"{self._label} needs {size} pairs (lower, upper) as its bounds; got {bounds!r}."
+                f"{self.label} needs {size} pairs (lower, upper) as its bounds; got {bounds!r}."
             ) from None
         return Box(
             np.where(np.isnan(lower), -np.inf, lower), np.where(np.isnan(upper), np.inf, upper)

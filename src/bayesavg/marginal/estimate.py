@@ -1,12 +1,16 @@
 """The record that every estimator of the evidence returns."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from bayesavg.core.arrays import Floats
 from bayesavg.core.errors import Notice
 
+REPLICATES = 32
+
 _NOT_CONVERGED = "not-converged"
+_STUDENT_OVER_NORMAL = 1.04
 
 
 @dataclass(frozen=True)
@@ -29,3 +33,8 @@ class Estimate:
 def not_converged(reason: str) -> Notice:
     """The notice that marks an estimate as not converged. `reason` gives cause and remedy."""
     return Notice(f"The estimate did not converge: {reason}", _NOT_CONVERGED, doubtful=True)
+
+
+def replicate_error(replicates: Floats) -> float:
+    """The standard error of the mean of `REPLICATES` values, widened for its own uncertainty."""
+    return _STUDENT_OVER_NORMAL * float(replicates.std(ddof=1)) / math.sqrt(len(replicates))

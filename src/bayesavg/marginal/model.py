@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from bayesavg.marginal.calls import LogFunction
+from bayesavg.marginal.custom import Custom
 from bayesavg.marginal.prior import Prior
+from bayesavg.marginal.propriety import check_proper
 
 
 class Model:
@@ -31,6 +33,9 @@ class Model:
         self, log_likelihood: Callable[[Any], Any], prior: Any, vectorized: bool = False
     ) -> None:
         self.prior = Prior(prior)
+        for block in self.prior.blocks:
+            if isinstance(block, Custom):
+                check_proper(block)
         self.layout = self.prior.layout
         self.log_likelihood = LogFunction(log_likelihood, self.layout, bool(vectorized))
 
