@@ -116,6 +116,7 @@ def test_transforms_with_fixed_constants_are_allowed():
         ("y ~ y + a", {}, "cannot also be a predictor"),
         ("y ~ lag(a, 99)", {}, "lacks 'lag"),
         ("y ~ lag(a, 55)", {}, "warm-up needs 8"),
+        ("I(y + 1e9 * (b > 1.5)) ~ a", {"variance": 1}, "too few digits"),
         ("I(0 * y) ~ a", {}, "constant"),
         ("I(1e200 * y) ~ a", {}, "Rescale"),
         ("y ~ I(a * exp(600 * (a == 2.5)))", {}, "overflowed"),

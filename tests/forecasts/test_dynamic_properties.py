@@ -105,6 +105,13 @@ def test_an_exact_fit_stays_finite():
     assert_allclose(forecasts["mean"], data["y"][8:], atol=1e-6)
 
 
+def test_a_wild_response_costs_no_digits():
+    data = simulate()
+    data.loc[30, "y"] = 1e12
+    fit = ba.dynamic("y ~ .", data)
+    assert_allclose(fit.forecasts["log_density"], fit.distribution().log_density(data["y"]))
+
+
 def test_workers_do_not_matter():
     data = simulate(30, 11)
     assert_same(ba.dynamic("y ~ .", data, workers=1), ba.dynamic("y ~ .", data, workers=3))

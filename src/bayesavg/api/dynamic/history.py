@@ -179,5 +179,5 @@ def _future(index: "pd.Index[Any]", count: int) -> "pd.Index[Any]":
                 return pd.date_range(index[-1], periods=count + 1, freq=step)[1:]
     ahead = np.arange(1, count + 1)
     if index.dtype.kind in "iu" and len(set(steps := np.diff(index))) == 1:
-        return pd.Index(np.add(index[-1], steps[0] * ahead).tolist())
+        return pd.Index((index.to_numpy()[-1] + steps[0] * ahead).tolist())
     return pd.Index([f"+{step}" for step in ahead])

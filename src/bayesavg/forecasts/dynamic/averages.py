@@ -15,6 +15,9 @@ from bayesavg.forecasts.dynamic.filtering import Problem, Run, run_filters
 from bayesavg.forecasts.dynamic.kernel import SCALE, SUMS
 from bayesavg.forecasts.dynamic.steps import Steps, plan_steps
 
+_LEAST_LOG_WEIGHT = -1e10
+"""Log densities are differences of log weights, which here still have six decimals."""
+
 
 class Forecasts(NamedTuple):
     """By the row that is forecast. The last three add up to its variance."""
@@ -53,12 +56,7 @@ class Average:
         with np.errstate(over="ignore", invalid="ignore"):
             runs = [run_filters(problem, point, runner, past[point]) for point in points]
         for run in runs:
-            sums = run.tallies.posterior[problem.start.ready :]
-            if not (np.isfinite(run.log_weights).all() and np.isfinite(sums).all()):
-                raise InputError(
-                    "The filters overflowed, because some values are vastly larger than the first "
-                    "ones. Correct any wrong values, or take logarithms."
-                )
+            _check_digits(run, problem.start.ready)
         return cls(problem, runs)
 
     def _leads_to(self, problem: Problem) -> bool:
@@ -183,6 +181,21 @@ class Average:
         shares = zip(self.grid_probability[-1], self.runs, strict=True)
         return np.asarray(
             sum(share * np.exp(_log_shares(run.log_weights)) for share, run in shares)
+        )
+
+
+def _check_digits(run: Run, ready: int) -> None:
+    sums = run.tallies.posterior[ready:]
+    if not (np.isfinite(run.log_weights).all() and np.isfinite(sums).all()):
+        raise InputError(
+            "The filters overflowed, because some values are vastly larger than the first ones. "
+            "Correct any wrong values, or take logarithms."
+        )
+    if len(rows := np.flatnonzero(sums[:, SCALE] < _LEAST_LOG_WEIGHT)):
+        raise InputError(
+            f"By row {ready + rows[0] + 1:,} in time, the response has been so far from every "
+            "forecast that normal densities keep too few digits. Correct any wrong values, or "
+            'use variance="conjugate".'
         )
 
 
