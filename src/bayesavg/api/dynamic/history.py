@@ -177,7 +177,7 @@ def _future(index: "pd.Index[Any]", count: int) -> "pd.Index[Any]":
         ):
             if (index[:-1] + step == index[1:]).all():
                 return pd.date_range(index[-1], periods=count + 1, freq=step)[1:]
-    ahead = np.arange(1, count + 1)
     if index.dtype.kind in "iu" and len(set(steps := np.diff(index))) == 1:
-        return pd.Index((index.to_numpy()[-1] + steps[0] * ahead).tolist())
-    return pd.Index([f"+{step}" for step in ahead])
+        last, stride = map(int, (index.to_numpy()[-1], steps[0]))
+        return pd.Index([last + stride * ahead for ahead in range(1, count + 1)])
+    return pd.Index([f"+{ahead}" for ahead in range(1, count + 1)])
