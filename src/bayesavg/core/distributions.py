@@ -11,6 +11,7 @@ from scipy import special
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.components import Components, Normal, Parameter
 from bayesavg.core.integrals import integrate_panels
+from bayesavg.core.quantiles import refine_quantiles
 
 _BLOCK = 1 << 15
 """Component values held at once, which keeps them in the cache."""
@@ -154,27 +155,20 @@ class Mixture:
         return low, np.fmin(np.fmax(middle, low), high), high
 
     def _quantile(self, probability: Floats) -> Floats:
-        """Newton's method within a bracket, which it halves when the steps stop shrinking."""
         wet = probability > self._zero
-        within = np.where(wet, (probability - self._zero) / (1 - self._zero), 0.5)
-        low, u, high = self._bracket(within[:, None])
-        last = high - low
-        rows = np.flatnonzero(wet & (last > 0))
-        while len(rows):
-            part, here = self.take(rows), u[rows]
-            x, stretch = self._from_line(here)
-            gap = probability[rows] - part.cdf(x)
-            low[rows] = below = np.where(gap > 0, here, low[rows])
-            high[rows] = above = np.where(gap > 0, high[rows], here)
-            step = gap / (part.density(x) * stretch)
-            trusted = (
-                (here + step >= below) & (here + step <= above) & (2 * abs(step) <= last[rows])
-            )
-            u[rows] = np.where(trusted, here + step, below / 2 + above / 2)
-            last[rows] = abs(u[rows] - here)
-            tail = np.minimum(within[rows], 1 - within[rows])
-            rows = rows[(last[rows] > 0) & ~(trusted & (abs(gap) < 1e-8 * tail))]
-        return np.where(wet, self._from_line(u)[0], 0.0)
+        within = np.where(wet, (probability - self._zero) / (1 - self._zero), 0.5)[:, None]
+        low, start, high = np.array(self._bracket(within))[..., None]
+        width = np.where(wet[:, None], high - low, np.nan)  # NaN leaves a row alone.
+        smooth = Mixture(self.weights / self.weights.sum(axis=1, keepdims=True), self.components)
+
+        def evaluate(rows: Ints, u: Floats) -> tuple[Floats, Floats]:
+            part, (x, stretch) = smooth.take(rows), self._from_line(u[:, 0])
+            return part.cdf(x)[:, None], (part.density(x) * stretch)[:, None]
+
+        # The margin lets Newton's steps overshoot a quantile that lies at an end.
+        bracket = low - width / 16, start, high + width / 16
+        found = refine_quantiles(evaluate, within, bracket, width, 1e-12)[:, 0]
+        return np.where(wet, self._from_line(found)[0], 0.0)
 
     def _crps_in_pairs(self, observed: Floats) -> Floats:
         """E|X - y| - E|X - X'|/2, in closed form (Grimit et al. 2006)."""
