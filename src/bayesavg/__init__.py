@@ -4,10 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from bayesavg.core.errors import InputError, Notice, ReliabilityWarning
-from bayesavg.core.version import VERSION
+from bayesavg.core.version import RELEASE
 
 if TYPE_CHECKING:
     from bayesavg import priors
+    from bayesavg.api.compare import compare
     from bayesavg.api.data import dataset, read
     from bayesavg.api.distribution import Distribution
     from bayesavg.api.dynamic.entry import dynamic
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from bayesavg.api.evidence.bayes_factor import BayesFactor
     from bayesavg.api.evidence.comparison import EvidenceComparison
     from bayesavg.api.evidence.from_draws import evidence_from_draws
+    from bayesavg.api.evidence.from_model import evidence
     from bayesavg.api.evidence.nested_models import savage_dickey
     from bayesavg.api.evidence.result import Evidence
     from bayesavg.api.export import export
@@ -27,19 +29,34 @@ if TYPE_CHECKING:
     from bayesavg.api.fitting import fit
     from bayesavg.api.jumps.mixture import mixture
     from bayesavg.api.jumps.mixture_result import Mixture
+    from bayesavg.api.jumps.models import product_space, reversible_jump
+    from bayesavg.api.jumps.models_result import SampledComparison
     from bayesavg.api.networks.fitting import network
     from bayesavg.api.networks.result import Network
+    from bayesavg.api.predictive.check import check
+    from bayesavg.api.predictive.check_result import Check
+    from bayesavg.api.predictive.comparison import PredictiveComparison
+    from bayesavg.api.predictive.criteria import aic, aicc, bic, dic, waic
+    from bayesavg.api.predictive.divergence import Divergence, divergence
+    from bayesavg.api.predictive.loo import loo
+    from bayesavg.api.predictive.score import LooScore, Score
+    from bayesavg.api.predictive.stack import stack
+    from bayesavg.api.predictive.validation import Validation, cross_validate, holdout
     from bayesavg.api.saving import load
     from bayesavg.api.sensitivity import Sensitivity
     from bayesavg.api.tables import Hypothesis, Search
+    from bayesavg.io.draws import read_draws
     from bayesavg.jumps.mixtures.prior import MixturePrior
+    from bayesavg.jumps.models.jump import Jump
     from bayesavg.marginal.model import Model
 
-__version__ = VERSION
+__version__ = RELEASE
 
 __all__ = [
     "BayesFactor",
+    "Check",
     "Distribution",
+    "Divergence",
     "DynamicFit",
     "Ensemble",
     "Evidence",
@@ -47,60 +64,106 @@ __all__ = [
     "Fit",
     "Hypothesis",
     "InputError",
+    "Jump",
+    "LooScore",
     "Mixture",
     "MixturePrior",
     "Model",
     "Network",
     "Notice",
+    "PredictiveComparison",
     "ReliabilityWarning",
     "RollingEnsemble",
+    "SampledComparison",
+    "Score",
     "Search",
     "Sensitivity",
+    "Validation",
     "Verification",
+    "aic",
+    "aicc",
+    "bic",
+    "check",
+    "compare",
     "conjugate",
+    "cross_validate",
     "dataset",
+    "dic",
+    "divergence",
     "dynamic",
     "ensemble",
+    "evidence",
     "evidence_from_draws",
     "export",
     "fit",
+    "holdout",
     "load",
+    "loo",
     "mixture",
     "network",
     "priors",
+    "product_space",
     "read",
+    "read_draws",
+    "reversible_jump",
     "savage_dickey",
+    "stack",
+    "waic",
 ]
 
 # Imported on first use, so that `bayesavg --help` need not wait for pandas and Numba.
 _HOMES = {
     "BayesFactor": "api.evidence.bayes_factor",
+    "Check": "api.predictive.check_result",
     "Distribution": "api.distribution",
+    "Divergence": "api.predictive.divergence",
     "DynamicFit": "api.dynamic.result",
     "Ensemble": "api.ensemble.single",
     "Evidence": "api.evidence.result",
     "EvidenceComparison": "api.evidence.comparison",
     "Fit": "api.fit",
     "Hypothesis": "api.tables",
+    "Jump": "jumps.models.jump",
+    "LooScore": "api.predictive.score",
     "Mixture": "api.jumps.mixture_result",
     "MixturePrior": "jumps.mixtures.prior",
     "Model": "marginal.model",
     "Network": "api.networks.result",
+    "PredictiveComparison": "api.predictive.comparison",
     "RollingEnsemble": "api.ensemble.rolling",
+    "SampledComparison": "api.jumps.models_result",
+    "Score": "api.predictive.score",
     "Search": "api.tables",
     "Sensitivity": "api.sensitivity",
+    "Validation": "api.predictive.validation",
     "Verification": "api.ensemble.verification",
+    "aic": "api.predictive.criteria",
+    "aicc": "api.predictive.criteria",
+    "bic": "api.predictive.criteria",
+    "check": "api.predictive.check",
+    "compare": "api.compare",
+    "cross_validate": "api.predictive.validation",
     "dataset": "api.data",
+    "dic": "api.predictive.criteria",
+    "divergence": "api.predictive.divergence",
     "dynamic": "api.dynamic.entry",
     "ensemble": "api.ensemble.fitting",
+    "evidence": "api.evidence.from_model",
     "evidence_from_draws": "api.evidence.from_draws",
     "export": "api.export",
     "fit": "api.fitting",
+    "holdout": "api.predictive.validation",
     "load": "api.saving",
+    "loo": "api.predictive.loo",
     "mixture": "api.jumps.mixture",
     "network": "api.networks.fitting",
+    "product_space": "api.jumps.models",
     "read": "api.data",
+    "read_draws": "io.draws",
+    "reversible_jump": "api.jumps.models",
     "savage_dickey": "api.evidence.nested_models",
+    "stack": "api.predictive.stack",
+    "waic": "api.predictive.criteria",
 }
 _MODULES = {
     "conjugate": "api.evidence.conjugate",

@@ -10,7 +10,7 @@ from bayesavg import priors
 from bayesavg.api import fitting
 from bayesavg.api.fit import Fit
 from bayesavg.core.errors import quoted
-from bayesavg.core.version import VERSION
+from bayesavg.core.version import RELEASE
 from bayesavg.priors.base import Prior
 from bayesavg.priors.coefficients import Criterion, FixedG, MixtureOverG
 from bayesavg.regression.families.generalised import Generalised
@@ -36,7 +36,7 @@ def describe(fit: Fit) -> tuple[str, list[str]]:
     parts = (part(fit, books) for part in (_coefficient_prior, _model_prior, _search))
     narrowed = [notice for notice in fit.notices if notice.kind == "conditional"]
     sentences = [opening, *(each for part in parts for each in part), *narrowed]
-    return " ".join([*sentences, f"The software was bayesavg {VERSION}."]), books.entries()
+    return " ".join([*sentences, f"The software was bayesavg {RELEASE}."]), books.entries()
 
 
 def python_call(fit: Fit) -> str:
@@ -53,7 +53,7 @@ def python_call(fit: Fit) -> str:
         for method, keywords in call.narrowings
     )
     lines = "".join(f"    {each},\n" for each in given)
-    return f"import bayesavg as ba  # version {VERSION}\n\nfit = ba.fit(\n{lines}){steps}"
+    return f"import bayesavg as ba  # version {RELEASE}\n\nfit = ba.fit(\n{lines}){steps}"
 
 
 def _spelt(name: str, value: Any) -> str:

@@ -29,6 +29,7 @@ _COMMANDS = [
     "ensemble",
     "dynamic",
     "network",
+    "compare",
     "datasets",
 ]
 for _name in _COMMANDS:  # By path, so that a command imports only its own options.

@@ -1,1 +1,1 @@
-VERSION = "0.1.0"
+RELEASE = "0.1.0"

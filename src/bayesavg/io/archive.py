@@ -14,7 +14,7 @@ from typing import IO, Any, TypeVar
 import numpy as np
 
 from bayesavg.core.errors import InputError
-from bayesavg.core.version import VERSION
+from bayesavg.core.version import RELEASE
 from bayesavg.io.codec import Decoder, Encoder, Records
 from bayesavg.io.output import FilePath, replacing
 
@@ -32,7 +32,7 @@ Restorer = tuple[Records, Callable[[Any], Result]]
 
 def save(path: FilePath, kind: str, content: Any, records: Records) -> None:
     encoder = Encoder(records)
-    manifest = {"format": FORMAT, "version": VERSION, "writer": VERSION, "kind": kind}
+    manifest = {"format": FORMAT, "version": VERSION, "writer": RELEASE, "kind": kind}
     manifest["content"] = encoder.encode(content)
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         with _new_member(archive, _MANIFEST, compress=True) as member:
@@ -83,7 +83,7 @@ def _manifest(archive: zipfile.ZipFile, name: str, kinds: Mapping[str, object]) 
     if manifest["version"] > VERSION or manifest["kind"] not in kinds:
         raise InputError(
             f"{name} was saved by a newer bayesavg, {manifest['writer']}, in format "
-            f"{manifest['version']}. This is {VERSION}: upgrade it to open the file."
+            f"{manifest['version']}. This is {RELEASE}: upgrade it to open the file."
         )
     return manifest
 
