@@ -1,0 +1,1 @@
+"""Scores, weights and checks that rest on prediction."""

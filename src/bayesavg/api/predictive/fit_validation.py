@@ -1,0 +1,180 @@
+"""Cross-validates a whole `Fit`, beside what one would fit without averaging."""
+
+import numpy as np
+
+from bayesavg.api import prediction
+from bayesavg.api.call import Call
+from bayesavg.api.fit import Fit
+from bayesavg.api.predictive import fits, inputs
+from bayesavg.api.predictive.splitting import Plan, Splitting
+from bayesavg.api.predictive.validation import RULES, Columns, Validation, each_fold, gather
+from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.blas import single_threaded_blas
+from bayesavg.core.distributions import crps_of_samples
+from bayesavg.core.errors import InputError, Notice
+from bayesavg.predictive.censoring import Horizons
+from bayesavg.regression import estimates, outcomes, selection, stepwise
+from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.formula import Rows
+from bayesavg.regression.replicates import Replicator, functions_of
+
+_ROWS_PER_CHUNK = 256
+_LEFT_OUT = {
+    "full model": "it has too many or aliased columns in some fold, or breaks a constraint",
+    "stepwise AIC": f"it is run on at most {stepwise.MOST_STEPWISE_TERMS} terms, and needs a start",
+}
+
+
+def validate_fit(
+    fit: Fit, splitting: Splitting, rule: str, rivals: bool, progress: bool
+) -> Validation:
+    fits.check_rows_are_observations(fit, needs_density=False)
+    rule, rows = _checked_rule(fit, rule), fit._analysis.design.rows
+    call, used = fits.quietly(fit._call), fits.used_rows(fit)
+    assert rows.y is not None
+    outcome = rows.y if fit.family == "binomial" and rows.trials is None else rows.status
+    plan = splitting.plan(call.frame, used, None if outcome is None else outcome.astype(np.int64))
+    if fits.has_lags(call) and not (
+        plan.folds.in_order and (np.diff(plan.folds.of_row) >= 0).all()
+    ):
+        raise InputError("lag() needs the rows sorted by time, and time= to keep them in order.")
+    horizons = None if rows.status is None else Horizons.of(rows.y, rows.status)
+
+    parts: dict[str, list[tuple[Ints, Columns]]] = {}
+    doubts: dict[str, list[Notice]] = {}
+    refusals: list[str] = []
+    for fold, (train, test) in enumerate(each_fold(plan, progress), 1):
+        trained = _train(call, used[train], fold)
+        for kind, notice in {n.kind: n for n in trained.notices if n.doubtful}.items():
+            doubts.setdefault(kind, []).append(notice)
+        test = _encodable(trained, call, used, test, refusals)
+        if len(test):
+            new = _encode(trained, call, used[test])
+            with single_threaded_blas():
+                for name, analysis in _methods(trained, rivals).items():
+                    scores = _scores(analysis, new, rule, horizons, splitting.seed + fold)
+                    parts.setdefault(name, []).append((test, scores))
+    if 2 * len(refusals) > np.count_nonzero(plan.folds.of_row >= 0):
+        raise InputError(f"Most rows cannot be predicted from the other folds. {refusals[0]}")
+    whole = [name for name in parts if len(parts[name]) == len(parts["average"])]
+    found = {name: gather(parts[name], rule, plan, fit.data.index, rows.y) for name in whole}
+    result = found.pop("average")
+    result.rivals = found
+    result.notices = _notices(
+        plan, doubts, refusals, [n for n in _LEFT_OUT if rivals and n not in found]
+    )
+    return result
+
+
+def _checked_rule(fit: Fit, rule: str) -> str:
+    by_family = {"cox": ["brier"], "binomial": list(RULES)}
+    allowed = by_family.get(fit.family, [each for each in RULES if each != "brier"])
+    if rule not in ("auto", *allowed):
+        raise InputError(f"A {fit.family} fit can be scored by {', '.join(allowed)}; got {rule!r}.")
+    if fit._analysis.design.rows.entry is not None:
+        raise InputError("A Cox model with entry times cannot be cross-validated.")
+    return allowed[0] if rule == "auto" else rule
+
+
+def _train(call: Call, positions: Ints, fold: int) -> Fit:
+    try:
+        return Fit.of(
+            call.on_rows(np.arange(positions[-1] + 1) if fits.has_lags(call) else positions)
+        )
+    except InputError as error:
+        raise InputError(f"The fit fails on the training rows of fold {fold}: {error}") from None
+
+
+def _encode(trained: Fit, call: Call, positions: Ints) -> Rows:
+    if not fits.has_lags(call):
+        return fits.encode_rows(trained, call, positions)
+    rows = fits.encode_rows(trained, call, np.arange(positions[-1] + 1))
+    return fits.take_rows(rows, np.searchsorted(np.flatnonzero(rows.complete), positions))
+
+
+def _encodable(trained: Fit, call: Call, used: Ints, test: Ints, refusals: list[str]) -> Ints:
+    """The test rows less those with a level, or a spline's argument, that training never saw."""
+    try:
+        _encode(trained, call, used[test])
+    except InputError as error:
+        if len(test) == 1:
+            refusals.append(str(error))
+            return test[:0]
+        halves = np.array_split(test, 2)
+        return np.concatenate([_encodable(trained, call, used, half, refusals) for half in halves])
+    return test
+
+
+def _methods(trained: Fit, rivals: bool) -> dict[str, Analysis]:
+    analysis = trained._analysis
+    if not rivals:
+        return {"average": analysis}
+    best = selection.only(analysis, selection.most_probable(analysis))
+    methods, call = {"average": analysis, "best model": best}, trained._call
+    try:
+        plain = stepwise.by_maximum_likelihood(analysis.design, call.choices, call.runner)
+    except InputError:  # Too few rows for any unpenalised model. A notice says so.
+        return methods
+    chosen = {"full model": stepwise.full_model(plain), "stepwise AIC": stepwise.stepwise(plain)}
+    return methods | {k: selection.only(plain, v) for k, v in chosen.items() if v is not None}
+
+
+def _scores(
+    analysis: Analysis, rows: Rows, rule: str, horizons: Horizons | None, seed: int
+) -> Columns:
+    assert rows.y is not None
+    if horizons is not None:
+        return {"brier": _survival_brier(analysis, rows, horizons)}
+    family, columns = analysis.family.response.family, {}
+    trials = 1.0 if rows.trials is None else rows.trials
+    mean = prediction.predict(analysis, rows, False, "response", None)["mean"]
+    chunks = [slice(i, i + _ROWS_PER_CHUNK) for i in range(0, len(mean), _ROWS_PER_CHUNK)]
+    if family != "gaussian" or rule == "crps":
+        draws = Replicator.of(analysis, rows, fits.draws_for(len(mean)), seed)
+    if family == "gaussian":
+        columns["log"] = prediction.log_density(analysis, rows)
+    else:
+        logs = (inputs.log_mean(draws.log_likelihoods(slice(None), at)) for at in chunks)
+        columns["log"] = np.concatenate(list(logs))
+    if rule == "crps":
+        each = (crps_of_samples(draws.responses(slice(None), at).T, rows.y[at]) for at in chunks)
+        columns["crps"] = np.concatenate(list(each))
+    if family == "binomial":
+        columns["brier"] = mean**2 + rows.y / trials * (1 - 2 * mean)
+    if family != "binomial" or rule == "squared-error":
+        columns["squared-error"] = (rows.y - mean * trials) ** 2
+    return columns | {"prediction": mean * trials}
+
+
+def _survival_brier(analysis: Analysis, rows: Rows, horizons: Horizons) -> Floats:
+    assert rows.y is not None
+    assert rows.status is not None
+    strata = np.zeros(len(rows.y), dtype=np.int64) if rows.strata is None else rows.strata
+    # A curve ends with its stratum's last training row, and stays level from there on.
+    trained = analysis.design.rows
+    assert trained.y is not None
+    curves = np.empty((len(strata), len(horizons.times)))
+    for stratum in np.unique(strata):
+        own = strata == stratum
+        last = (trained.y if trained.strata is None else trained.y[trained.strata == stratum]).max()
+        functions, times = functions_of(analysis, rows).take(own), horizons.times.clip(max=last)
+        found = outcomes.survival(analysis, functions, strata[own], times, estimates.Request())
+        curves[own] = found["mean"]
+    return horizons.brier(curves, rows.y, rows.status)
+
+
+def _notices(
+    plan: Plan, doubts: dict[str, list[Notice]], refusals: list[str], left_out: list[str]
+) -> list[Notice]:
+    notices = [
+        Notice(f"In {len(each)} of {plan.folds.number} folds: {each[0]}", kind, doubtful=True)
+        for kind, each in doubts.items()
+    ]
+    if refusals:
+        text = (
+            f"No method is scored on {len(refusals):,} of the rows. The first cause: {refusals[0]}"
+        )
+        notices.append(Notice(text, "rows-unscored", doubtful=True))
+    return notices + [
+        Notice(f"There is no score for {name}: {_LEFT_OUT[name]}.", "rival") for name in left_out
+    ]

@@ -1,0 +1,202 @@
+"""Reads what users pass as draws by observation, and names the observations in messages."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesavg.core.arrays import Floats
+from bayesavg.core.errors import InputError
+from bayesavg.io.draws import (
+    UNNAMED,
+    Variable,
+    find_in_group,
+    read_variable,
+    read_variables,
+)
+from bayesavg.predictive.blocks import NotFinite
+
+if TYPE_CHECKING:
+    from bayesavg.api.fit import Fit
+
+AXES = ("chain", "draw", "observation")
+FEWEST_DRAWS = 20
+USUAL_NAMES = {
+    "log_likelihood": ("log_lik", "loglik", "log_likelihood", "loglikelihood", "log.lik"),
+    "posterior_predictive": ("y_rep", "yrep", "y.rep"),
+}
+_MOST_CHAINS_UNASKED = 8
+_PROBED = 256
+
+
+class Pointwise(NamedTuple):
+    values: NDArray[Any]
+    """(chain, draw, observation)."""
+    labels: "pd.Index[Any] | None"
+    observed: Floats | None
+    """The data, if the source holds them."""
+    name: str
+
+
+def is_fit(model: object) -> "TypeGuard[Fit]":
+    """Without importing the regression code, which users of draws do not need."""
+    return hasattr(model, "_analysis")
+
+
+def pointwise_draws(
+    source: Any,
+    group: str = "log_likelihood",
+    variable: str | None = None,
+    axes: Sequence[str] | None = None,
+    **reading: Any,
+) -> Pointwise:
+    if isinstance(source, Pointwise):
+        return source
+    found = read_variable(source, group, variable, USUAL_NAMES[group], **reading)
+    values = _arranged(found, axes)
+    if values.shape[0] * values.shape[1] < FEWEST_DRAWS or not values.shape[2]:
+        raise InputError(
+            f"There are {values.shape[0] * values.shape[1]} draws of {values.shape[2]:,} "
+            f"observations. At least {FEWEST_DRAWS} draws are needed, and thousands are usual. "
+            "The axes must be (chain, draw, observation): if they are swapped, give axes=."
+        )
+    is_guessed = axes is None and not found.has_axes
+    if is_guessed and _looks_swapped(values, group == "log_likelihood"):
+        raise InputError(
+            f"The axes look swapped: an array of shape {found.values.shape} was read as "
+            f"{values.shape[0]:,} chains of {values.shape[1]:,} draws of {values.shape[2]:,} "
+            'observations. Give their order, as in axes=("draw", "chain", "observation") '
+            "(--axes), or transpose the array to (chain, draw, observation)."
+        )
+    data = find_in_group(source, "observed_data", found.name)
+    fits = data is not None and data.values.size == values.shape[2]
+    observed = data.values.astype(float).ravel() if data and fits else None
+    return Pointwise(values, found.labels if axes is None else None, observed, found.name)
+
+
+def log_lik_beside(source: Any, replicates: Pointwise) -> NDArray[Any] | None:
+    """The log-likelihood that the source holds for the same draws of the same observations."""
+
+    def choose(names: list[str], _: bool) -> list[str]:
+        return [name for name in names if name.casefold() in USUAL_NAMES["log_likelihood"]]
+
+    found = find_in_group(source, "log_likelihood", replicates.name)
+    if found is None and replicates.name != UNNAMED:
+        with contextlib.suppress(InputError):  # There is no such group.
+            found = next(iter(read_variables(source, "log_likelihood", choose)), None)
+    if found is None or not found.has_axes or found.values.size != replicates.values.size:
+        return None
+    return _arranged(found, None)
+
+
+def _arranged(found: Variable, axes: Sequence[str] | None) -> NDArray[Any]:
+    values = found.values
+    if axes is not None and not found.has_axes:
+        axes = [each.strip() for each in axes.split(",")] if isinstance(axes, str) else list(axes)
+        if len(axes) == 2 and values.ndim == 3 and len(values) == 1:
+            values = values[0]
+        if len(axes) != values.ndim or set(axes) != set(AXES[-max(2, len(axes)) :]):
+            raise InputError(
+                'axes must name "draw", "observation" and any "chain", one for each axis of the '
+                f"array, whose shape is {values.shape}; got {axes!r}."
+            )
+        values = values.transpose([axes.index(name) for name in AXES[-len(axes) :]])
+    if values.ndim < 2:
+        raise InputError(
+            "The draws need the axes (chain, draw, observation) or (draw, observation); got the "
+            f"shape {values.shape}. Keep a value for each observation, and do not sum them."
+        )
+    if values.ndim == 2 and not found.has_axes:
+        return values[None]
+    return values.reshape(*values.shape[:2], int(np.prod(values.shape[2:])))
+
+
+def _looks_swapped(values: NDArray[Any], is_log_lik: bool) -> bool:
+    """Observations differ in how well they are predicted, while draws are much alike."""
+    chains, length, count = values.shape
+    if chains > max(length, _MOST_CHAINS_UNASKED):
+        return True
+    if not is_log_lik or count < 50 or length < 2:
+        return False
+    table = values[0, :: 1 + length // _PROBED, :: 1 + count // _PROBED].astype(float)
+    if not np.isfinite(table).all():
+        return False
+    by_draw, by_observation = table.mean(axis=1), table.mean(axis=0)
+    rest = (table - by_draw[:, None] - by_observation).var()
+    draws_differ = by_draw.var() > rest / 4 > 1e-9 * by_draw.var()
+    return bool(draws_differ and len(table) * by_observation.var() < 10 * rest)
+
+
+def observation_name(position: int, labels: "pd.Index[Any] | None") -> str:
+    if labels is None or labels.equals(pd.RangeIndex(len(labels))):
+        return f"observation {position + 1} (index {position})"
+    return f"observation {str(labels[position])!r} (index {position})"
+
+
+def observation_names(positions: Iterable[int], labels: "pd.Index[Any] | None") -> str:
+    listed = list(positions)
+    named = ", ".join(observation_name(position, labels) for position in listed[:3])
+    return named + (f" and {len(listed) - 3:,} more" if len(listed) > 3 else "")
+
+
+@contextlib.contextmanager
+def naming_observations(
+    labels: "pd.Index[Any] | None", what: str = "log-likelihood"
+) -> Iterator[None]:
+    try:
+        yield
+    except NotFinite as error:
+        value, chain, draw, position = error.args
+        raise InputError(
+            f"The {what} of {observation_name(position, labels)} is {value} at draw {draw + 1} of "
+            f"chain {chain + 1}. Every value must be finite: look for missing data, or for an "
+            "overflow where it is computed."
+        ) from None
+
+
+def numbers(what: str, given: Any) -> Floats:
+    try:
+        if given is not None and not isinstance(given, str):
+            return np.asarray(given, dtype=float)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{what} must be numbers; got {type(given).__name__}.")
+
+
+def observed_values(given: Any) -> tuple[Floats, "pd.Index[Any] | None"]:
+    """The data as one finite vector, with any labels."""
+    values = numbers("observed", given).ravel()
+    labels = given.index if isinstance(given, pd.Series) else None
+    for position in np.flatnonzero(~np.isfinite(values))[:1].tolist():
+        raise InputError(
+            f"The value of {observation_name(position, labels)} is {values[position]}. Leave out "
+            "the observations that are missing."
+        )
+    return values, labels
+
+
+def log_mean(log_values: Floats) -> Floats:
+    """Over the first axis. A column of -inf gives -inf."""
+    peaks = np.nan_to_num(log_values.max(axis=0), posinf=0, neginf=0)
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.asarray(peaks + np.log(np.exp(log_values - peaks).mean(axis=0)))
+
+
+def check_log_densities(values: Floats, labels: "pd.Index[Any] | None", first: int = 0) -> None:
+    """-inf is a density of zero, and is allowed."""
+    for position in np.flatnonzero(~(values < np.inf))[:1].tolist():
+        raise InputError(
+            f"The log density of {observation_name(first + position, labels)} is "
+            f"{values[position]}. Correct it, or leave that observation out of every model."
+        )
+
+
+@contextlib.contextmanager
+def naming_model(name: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Model {str(name)!r}: {error}") from None

@@ -1,0 +1,155 @@
+"""`bayesavg compare`."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from bayesavg.cli.options import FileOptions
+from bayesavg.core.errors import InputError
+
+
+@Parameter(name="*", group=Group("Scores and weights", sort_key=1))
+@dataclass
+class _Weighing:
+    method: str = "auto"
+    """stacking, pseudo-bma, pseudo-bma+ or criterion. auto is stacking, or criterion for DIC."""
+    score: str = "auto"
+    """loo (the default), waic or dic."""
+    fixed_weights: str | None = None
+    """Your own weights, in the order of the models: 0.7,0.3."""
+    variable: str | None = None
+    """The variable that holds the log-likelihood, if it is not log_lik or the only one."""
+    axes: str | None = None
+    """The order of an array's axes, if it is not chain,draw,observation."""
+    seed: int = 0
+    """One seed gives one answer, whatever the number of workers."""
+    workers: int | None = None
+    """Threads to use. The default is every core."""
+    progress: Annotated[bool, Parameter(negative="--no-progress")] = True
+    """Show a progress bar during long work."""
+
+
+@Parameter(name="*", group=Group("Regressions", sort_key=2))
+@dataclass
+class _Regressions:
+    formula: list[str] = field(default_factory=list)
+    """A model to fit to the one data file. Repeat it for each model."""
+    family: str | None = None
+    """As in bayesavg fit, like the options below."""
+    link: str | None = None
+    prior: str | None = None
+    """The default is flat."""
+    weights: str | None = None
+    offset: str | None = None
+    trials: str | None = None
+
+
+@Parameter(name="*", group=Group("Validation of formulas and saved fits", sort_key=3))
+@dataclass
+class _Validation:
+    folds: int | None = None
+    """Cross-validate with this many folds. Any option here replaces leave-one-out."""
+    holdout: float | None = None
+    """Test on this share of the rows."""
+    groups: str | None = None
+    """The column whose groups are tested together."""
+    time: str | None = None
+    """The column of times. Each fold is predicted from the earlier rows."""
+    date_order: str | None = None
+    """dmy, mdy or ymd, if the dates leave it open."""
+    rule: str | None = None
+    """log, crps, squared-error or brier."""
+
+
+def compare(
+    *sources: Annotated[str, Parameter(name="FILE")],
+    json: bool = False,
+    check: bool = False,
+    table: list[str] | None = None,
+    plot: list[str] | None = None,
+    weighing: _Weighing | None = None,
+    regressions: _Regressions | None = None,
+    validation: _Validation | None = None,
+    files: FileOptions | None = None,
+) -> None:
+    """Rank and weight models by how well they predict.
+
+    Parameters
+    ----------
+    sources
+        For each model, FILE or NAME=FILE,FILE: netCDF, NumPy, CmdStan CSV, a CODA index, a table of
+        log-likelihood draws, or a saved fit. Or one table of log predictive densities, with a
+        column for each model. Or the data for --formula.
+    json
+        Print one JSON object in place of the summary.
+    check
+        Also run posterior predictive checks on each fit or netCDF file.
+    table
+        Write the table to this .md, .tex, .csv or .xlsx file.
+    plot
+        Draw the differences in this .pdf, .png or .svg file. Or weights=FILE, pointwise=FILE, or
+        for the best model pareto_k=FILE, gains=FILE and, with --check, replicates=FILE,
+        statistic=FILE, pit=FILE or coverage=FILE.
+    """
+    from bayesavg.api.predictive.check import check as run_checks
+    from bayesavg.api.predictive.inputs import naming_model
+    from bayesavg.cli import compare_results, compare_sources, output
+    from bayesavg.cli.destinations import Destinations
+
+    if not sources:
+        raise InputError("Name the models' files, as in bayesavg compare a.nc b.nc.")
+    options, reading = weighing or _Weighing(), asdict(files or FileOptions())
+    fitting, splitting = _given(regressions or _Regressions()), _given(validation or _Validation())
+    paths = {sources[0]: [sources[0]]} if fitting else compare_sources.by_model(sources)
+    destinations = Destinations(
+        [str(path) for each in paths.values() for path in each],
+        tables=table or (),
+        plots=plot or (),
+        plot_names=compare_results.PLOTS,
+    )
+    running = {"seed": options.seed, "workers": options.workers, "progress": options.progress}
+    if fitting:
+        models, notices = compare_sources.fit_formulas(sources, fitting | running, reading)
+    else:
+        models, notices = compare_sources.load(paths, options.variable, options.axes, reading)
+    result = _weigh(models, options, splitting, running)
+    checks = {}
+    for name in models if check else ():
+        with naming_model(name):
+            source = paths[name] if isinstance(models[name], tuple) else models[name]
+            checks[name] = run_checks(source, variable=options.variable, **running)
+    found = compare_results.Found(result, checks, notices)
+    output.print_notices(found.notices)
+    try:
+        destinations.write_tables(found.table)
+        destinations.write_plots(found.draw)
+    finally:
+        print(found.as_json() if json else found.as_text())
+
+
+def _given(options: Any) -> dict[str, Any]:
+    return {name: value for name, value in asdict(options).items() if value not in (None, [])}
+
+
+def _weigh(
+    models: dict[str, Any], options: _Weighing, splitting: dict[str, Any], running: dict[str, Any]
+) -> Any:
+    from bayesavg.api.compare import compare
+    from bayesavg.api.predictive.inputs import is_fit, naming_model
+    from bayesavg.api.predictive.validation import cross_validate
+
+    if splitting and not all(map(is_fit, models.values())):
+        raise InputError("Validation fits each model again, so it needs --formula or saved fits.")
+    scored = dict(models)
+    for name, fit in models.items() if splitting else ():
+        with naming_model(name):
+            scored[name] = cross_validate(
+                fit,
+                rivals=len(models) == 1,
+                seed=options.seed,
+                progress=options.progress,
+                **splitting,
+            )
+    weights = None if options.fixed_weights is None else options.fixed_weights.split(",")
+    return compare(scored, options.method, score=options.score, weights=weights, **running)

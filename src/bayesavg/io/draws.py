@@ -1,0 +1,213 @@
+"""Draws from any sampler, as arrays (chain, draw, ...)."""
+
+import os
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayesavg.core.errors import InputError, quoted, unknown_name
+from bayesavg.io import chain_files
+from bayesavg.io.chain_files import Columns
+
+UNNAMED = "draws"
+_NETCDF = (".nc", ".nc4", ".netcdf", ".cdf", ".h5")
+BINARY_SUFFIXES = (*_NETCDF, ".npy", ".npz")
+_MAKERS = {
+    "log_likelihood": " In PyMC, call pm.compute_log_likelihood(trace).",
+    "posterior_predictive": " In PyMC, call pm.sample_posterior_predictive(trace, "
+    "extend_inferencedata=True).",
+}
+
+
+class Variable(NamedTuple):
+    values: NDArray[Any]
+    labels: "pd.Index[Any] | None" = None
+    """Of the elements of one draw, flattened."""
+    has_axes: bool = False
+    """Whether the source said which axes are the chain and the draw. They then come first."""
+    name: str = UNNAMED
+
+
+Chooser = Callable[[list[str], bool], Sequence[str]]
+"""Picks among names. The flag says whether all of them are of the kind that was asked for."""
+
+
+def read_draws(source: Any, group: str = "posterior") -> dict[str, NDArray[Any]]:
+    """The draws of each variable, as an array (chain, draw, ...).
+
+    Parameters
+    ----------
+    source
+        An ArviZ DataTree or InferenceData; a netCDF, ``.npy`` or ``.npz`` file; CmdStan's CSV
+        files, as a list or a pattern; the CODA index file of BUGS or JAGS; or a table of draws.
+    group
+        The ArviZ group to read. Other sources have only one.
+    """
+    found = read_variables(source, group, lambda names, _: names)
+    return {variable.name: variable.values for variable in found}
+
+
+def read_variable(
+    source: Any, group: str, name: str | None, usual: Sequence[str], **reading: Any
+) -> Variable:
+    """The variable called `name`, or else one with a usual name, or else the group's only one."""
+
+    def choose(names: list[str], are_all_apt: bool) -> list[str]:
+        if name is not None and name not in names:
+            raise unknown_name("variable", name, names)
+        known = [name] if name else [each for each in names if each.casefold() in usual]
+        if len(apt := known or names * are_all_apt) == 1:
+            return apt
+        what = group.replace("_", " ")
+        raise InputError(
+            f"Cannot tell which of {quoted(names)} holds the {what}. Name it with variable= "
+            f"(--variable), or save one called {usual[0]!r} with the draws."
+            + _MAKERS.get(group, "")
+            * (not apt)
+        )
+
+    return read_variables(source, group, choose, **reading)[0]
+
+
+def read_variables(source: Any, group: str, choose: Chooser, **reading: Any) -> list[Variable]:
+    if paths := chain_files.paths_of(source):
+        return _from_files(paths, group, choose, reading)
+    if has_groups(source):
+        return _from_tree(source, group, choose)
+    if hasattr(source, "data_vars"):
+        return _from_dataset(source, choose, len(source.data_vars) == 1)
+    if hasattr(source, "dims") and hasattr(source, "coords"):
+        return [_from_labelled(source)]
+    if isinstance(source, pd.DataFrame):
+        return _from_columns(chain_files.from_frames([source]), choose)
+    if isinstance(source, Mapping):
+        names = choose([str(name) for name in source], len(source) == 1)
+        by_text = {str(name): name for name in source}
+        return [Variable(_numbers(source[by_text[name]]), name=name) for name in names]
+    return [Variable(_numbers(source))]
+
+
+def has_groups(source: Any) -> bool:
+    """Whether this is a DataTree or an InferenceData."""
+    return hasattr(source, "groups") and isinstance(source, Mapping)
+
+
+def find_in_group(source: Any, group: str, name: str) -> Variable | None:
+    """One variable of an ArviZ object or a netCDF file, if it is there."""
+    paths = chain_files.paths_of(source)
+    if len(paths) == 1 and paths[0].suffix.lower() in _NETCDF:
+        with _open_netcdf(paths[0]) as tree:
+            return find_in_group(tree, group, name)
+    if has_groups(source) and group in source and name in source[group].data_vars:
+        return _from_labelled(source[group][name], has_draws=group != "observed_data")
+    return None
+
+
+def _numbers(values: Any) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError("The draws must form an array, with chains of equal length.") from None
+    if array.dtype.kind not in "fiub":
+        raise InputError(
+            "Draws must be an array of numbers, an ArviZ DataTree or InferenceData, or a "
+            f"sampler's file; got {type(values).__name__}."
+        )
+    if np.ma.is_masked(values):
+        raise InputError("The draws have masked values. Remove those observations or draws.")
+    return array
+
+
+def _from_tree(tree: Any, group: str, choose: Chooser) -> list[Variable]:
+    if group in tree:
+        return _from_dataset(tree[group], choose, True)
+    if len(getattr(tree, "data_vars", ())):
+        is_group = getattr(tree, "name", None) == group
+        return _from_dataset(tree, choose, is_group or len(tree.data_vars) == 1)
+    if "posterior" in tree and group in _MAKERS:
+        return _from_dataset(tree["posterior"], choose, False)
+    raise InputError(f"There is no {group} group, only {quoted(tree)}.{_MAKERS.get(group, '')}")
+
+
+def _from_dataset(dataset: Any, choose: Chooser, are_all_apt: bool) -> list[Variable]:
+    names = choose([str(name) for name in dataset.data_vars], are_all_apt)
+    return [_from_labelled(dataset[name]) for name in names]
+
+
+def _from_labelled(array: Any, has_draws: bool = True) -> Variable:
+    leading = [dim for dim in ("chain", "draw", "sample") if dim in array.dims and has_draws]
+    if has_draws and leading in ([], ["chain"]):
+        return Variable(_numbers(array.values), name=str(array.name))
+    array = array.transpose(*leading, ...)
+    indexes = [array.get_index(dim) for dim in array.dims[len(leading) :]]
+    labels = None
+    if indexes:
+        flat = [index.to_flat_index() for index in indexes]
+        labels = flat[0] if len(flat) == 1 else pd.MultiIndex.from_product(flat)
+    values = _numbers(array.values)
+    return Variable(values[None] if len(leading) == 1 else values, labels, True, str(array.name))
+
+
+def _from_files(
+    paths: list[Path], group: str, choose: Chooser, reading: Mapping[str, Any]
+) -> list[Variable]:
+    suffix = paths[0].suffix.lower()
+    try:
+        if suffix not in BINARY_SUFFIXES:
+            return _from_columns(chain_files.read(paths, **reading), choose)
+        if len(paths) > 1:
+            raise InputError(f"A {suffix} file holds all of a model's chains, so give only one.")
+        if suffix in _NETCDF:
+            with _open_netcdf(paths[0]) as tree:
+                return _from_tree(tree, group, choose)
+        return _from_numpy(paths[0], group, choose)
+    except OSError as error:
+        name = os.fspath(error.filename or paths[0])
+        raise InputError(f"Cannot read {name!r}: {error.strerror or error}.") from None
+
+
+def _from_numpy(path: Path, group: str, choose: Chooser) -> list[Variable]:
+    try:
+        if path.suffix.lower() == ".npy":
+            return read_variables(np.load(path, mmap_mode="r"), group, choose)
+        with path.open("rb") as stream, np.load(stream) as arrays:
+            return read_variables(arrays, group, choose)
+    except InputError:
+        raise
+    except (ValueError, TypeError, EOFError, zipfile.BadZipFile):
+        raise InputError(
+            f"{str(path)!r} is not a whole NumPy file of numbers. Save it again with numpy.save."
+        ) from None
+
+
+def _open_netcdf(path: Path) -> Any:
+    try:
+        import h5netcdf  # noqa: F401
+        import xarray
+    except ImportError:
+        raise InputError("Reading netCDF needs an extra: pip install 'bayesavg[netcdf]'.") from None
+    try:
+        return xarray.open_datatree(path, engine="h5netcdf")
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {str(path)!r} as a netCDF-4 file: {error}.") from None
+
+
+def _from_columns(columns: Columns, choose: Chooser) -> list[Variable]:
+    layouts = chain_files.group_elements(columns.names)
+    if columns.is_plain and len(layouts) == len(columns.names) > 1:
+        try:
+            choose(list(layouts), False)
+        except InputError:  # The columns are not variables, but the elements of one.
+            choose([UNNAMED], True)
+            return [Variable(columns.read(range(len(layouts))), pd.Index(columns.names))]
+    found = []
+    for name in choose(list(layouts), columns.is_plain and len(layouts) == 1):
+        values = columns.read(layouts[name].ravel().tolist())
+        shape = (*values.shape[:2], *layouts[name].shape)
+        found.append(Variable(values.reshape(shape), None, True, name))
+    return found

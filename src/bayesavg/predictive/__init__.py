@@ -1,0 +1,1 @@
+"""Judging and weighting models by how well they predict."""
