@@ -15,13 +15,12 @@ from bayesavg.core.jit import inlined, kernel
 from bayesavg.core.streams import uniform
 from bayesavg.networks.moves import Guide, propose
 from bayesavg.networks.problem import Space
-from bayesavg.networks.scores import Score, Scratch, bdeu_set, bge_local
+from bayesavg.networks.scores import MIXER, Score, Scratch, bdeu_set, bge_local
 from bayesavg.networks.sets import lowest, size
 
 STEPS_PER_VARIABLE = 4
 DRAWS_PER_SWEEP = 8
 """A sweep visits the first rung this often, and each other rung once."""
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Ladder(NamedTuple):
@@ -132,7 +131,7 @@ def _local(target: Target, scratch: Scratch, node: int, parents: int) -> float:
 def _cached(target: Target, scratch: Scratch, members: int) -> float:
     """The xor exposes a slot that two threads wrote at once, so no lock is needed."""
     cache = target.cache
-    slot = np.uint64(members) * _MIX >> np.uint64(64 - lowest(len(cache)))
+    slot = np.uint64(members) * MIXER >> np.uint64(64 - lowest(len(cache)))
     check, bits = cache[slot, 0], cache[slot, 1]
     if check ^ bits != members:
         bits = np.float64(bdeu_set(target.score, scratch, members)).view(np.int64)

@@ -78,7 +78,7 @@ def _step_count(space: Space) -> float:
 
 
 def _work_per_set(score: Score) -> float:
-    return 500 + 4 * len(score.repeats)
+    return 500 + 2.5 * len(score.repeats)
 
 
 def _score_all_sets(score: Score, space: Space, runner: Runner) -> Floats:

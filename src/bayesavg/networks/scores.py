@@ -16,6 +16,8 @@ from bayesavg.core.jit import inlined, kernel
 from bayesavg.networks.sets import lowest
 
 MOST_LEVELS = 256
+MIXER = np.uint64(0x9E3779B97F4A7C15)
+"""Multiplying by this hashes an integer."""
 _FEW = 64
 _LEAST_CELLS = 2**16
 _LEAST_EIGENVALUE = 1e-11
@@ -50,12 +52,20 @@ class Scratch(NamedTuple):
 
 def bdeu(codes: Ints, sample_size: float) -> Score:
     """Heckerman, Geiger and Chickering (1995). `codes` is (row, variable), counting from 0."""
-    packed = np.ascontiguousarray(codes, dtype=np.uint8)
-    distinct, repeats = np.unique(packed.view(f"V{codes.shape[1]}"), return_counts=True)
-    columns = distinct.view(np.uint8).reshape(len(distinct), -1).T.copy()
+    columns, repeats = _merge_rows(np.ascontiguousarray(codes.T, dtype=np.uint8))
     levels, none = columns.max(axis=1).astype(np.int64) + 1, np.zeros(0)
     counted = (columns, repeats.astype(np.uint32), levels)
     return Score(len(codes), sample_size, False, *counted, np.zeros((0, 0)), none, none)
+
+
+def _merge_rows(columns: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], Ints]:
+    """Sorting by a hash brings equal rows together, and is far quicker than sorting the rows."""
+    hashes = np.zeros(columns.shape[1], np.uint64)
+    for column in columns:
+        hashes = (hashes + column) * MIXER
+    columns = columns.take(hashes.argsort(), axis=1)
+    starts = np.flatnonzero(np.append(True, (columns[:, 1:] != columns[:, :-1]).any(axis=0)))
+    return columns.take(starts, axis=1), np.diff(starts, append=len(hashes))
 
 
 def bge(deviations: Floats, sample_size: float) -> Score:

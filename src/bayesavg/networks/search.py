@@ -7,7 +7,7 @@ from bayesavg.networks.problem import Posterior, Space
 from bayesavg.networks.scores import Score
 
 METHODS = ("auto", "exact", "tempered")
-_MOST_AUTOMATIC_WORK = 4e10
+_MOST_AUTOMATIC_WORK = 3e10
 _ALWAYS_EXACT = 15
 
 
