@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from bayesavg.core.errors import InputError
-from bayesavg.io import delimited
+from bayesavg.io import formats, limits
 
 CLEAN = "y,größe,soil\n1.5,1200,None\n-0.25,,clay\n3.125,7,none\n"
 EXPECTED = pd.DataFrame(
@@ -17,7 +17,12 @@ GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 def read(contents, wanted=(), **options):
     raw = contents.encode() if isinstance(contents, str) else contents
-    return delimited.read_delimited(io.BytesIO(raw), "data.csv", set(wanted), **options)
+    return formats.read_table(
+        io.BytesIO(raw),
+        "data.csv",
+        set(wanted),
+        formats.Options.of(**formats.Options()._asdict() | options),
+    )
 
 
 def prefixed(*prefixes):
@@ -43,6 +48,9 @@ VARIANTS = {
     "sep line": "sep=;\n" + GERMAN,
     "empty rows": CLEAN.replace("clay\n", "clay\n\n,,\n") + ",,\n",
     "spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
+    "accents apart": CLEAN.replace("ö", "o\u0308"),
+    "invisible characters": CLEAN.replace("clay", "\u200bclay\0").replace("soil", "soil\u00a0"),
+    "notes as wide as a row with gaps": "Survey\nYear,2020\n" + CLEAN,
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "row names": prefixed('"",', '"1",', '"2",', '"3",'),
     "short header": prefixed("", '"1",', '"2",', '"3",'),
@@ -113,7 +121,10 @@ def test_options():
         ("y,x\n1,5,2,5\n3,5,4,5\n", {}, "line 2 has more cells"),
         ("y,,x\n1,2,3\n", {}, "column 2 holds values"),
         ('y,x\n1,"2\n3,4\n', {}, "never closed"),
-        (b"PK\x03\x04", {}, "Excel"),
+        (b"PK\x03\x04", {}, "not a whole workbook"),
+        (gzip.compress(b"X\n\0\0\0\3"), {}, "an R file"),
+        ("<html><table>", {}, "HTML"),
+        (bytes(range(256)), {}, "text"),
         (gzip.compress(b"y,x\n1,2\n")[:-9], {}, "damaged"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "not utf-8"),
         (CLEAN, {"encoding": "klingon"}, "no encoding"),
@@ -128,9 +139,18 @@ def test_bad_files(contents, options, message):
 
 
 def test_size_limit_applies_after_decompression(monkeypatch):
-    monkeypatch.setattr(delimited, "MAX_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="over the limit"):
         read(gzip.compress(b"y,x\n" + b"1,2\n" * 1000))
+
+
+def test_a_very_long_cell():
+    assert read(f"note;y\n{'word ' * 40_000};1,5\n").y.tolist() == [1.5]
+
+
+def test_a_long_column_of_names_is_tidied_too():
+    frame = read("y,id\n" + "".join(f"1,n{i}\n" for i in range(600)) + "2,\n3,last \n")
+    assert frame.id[-3:].fillna("").tolist() == ["n599", "", "last"]
 
 
 def test_untidy_cells_far_down_a_file():
@@ -140,6 +160,6 @@ def test_untidy_cells_far_down_a_file():
 
 
 def test_a_column_has_one_type_throughout_a_long_file():
-    frame = read("y;code\n" + "1,5;07\n" * 300_000 + "- ;other\n")
+    frame = read("y;code\n" + "1,5;07\n" * 700_000 + "- ;other\n")
     assert frame.code.unique().tolist() == ["07", "other"]
     np.testing.assert_array_equal(frame.y.unique(), [1.5, np.nan])

@@ -11,7 +11,13 @@ from bayesavg.io.frames import as_frame, frame_from_arrays
 
 
 def test_datasets():
-    shapes = {"usair": (41, 7), "mortality": (60, 16), "uscrime": (47, 16), "fls_growth": (72, 42)}
+    shapes = {
+        "usair": (41, 7),
+        "mortality": (60, 16),
+        "uscrime": (47, 16),
+        "fls_growth": (72, 42),
+        "galaxy": (82, 1),
+    }
     assert {name: dataset(name).select_dtypes("number").shape for name in DATASETS} == shapes
     assert dataset("usair").loc["Albany", "SO2"] == 46
     assert dataset("fls_growth").index.name == "country"

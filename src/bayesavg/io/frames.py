@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Mapping, Set
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 
 from bayesavg.core.errors import InputError, quoted
 from bayesavg.io.datasets import DATASETS, dataset
-from bayesavg.io.delimited import read_delimited
+from bayesavg.io.formats import Options, read_table
 
 
 def as_frame(
@@ -21,14 +20,14 @@ def as_frame(
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
-    sheet: str | int | None = None,
+    sheet: str | None = None,
 ) -> pd.DataFrame:
     """A frame from a pandas or polars frame, a mapping, a path, "-" or a data set's name.
 
     `wanted` holds column names that the user has mentioned, which help to find a file's header.
     """
     if isinstance(data, str | os.PathLike):
-        return _read(data, wanted, sep=sep, decimal=decimal, encoding=encoding)
+        return _read(data, wanted, Options.of(sep, decimal, encoding, sheet))
     frame = _from_mapping(data) if isinstance(data, Mapping) else _from_frame(data)
     if frame is None:
         raise InputError(
@@ -72,21 +71,21 @@ def frame_from_arrays(x: Any, y: Any = None) -> tuple[pd.DataFrame, str]:
     return pd.concat([frame, response.set_axis(frame.index).rename(name)], axis=1), name
 
 
-def _read(source: str | os.PathLike[str], wanted: Set[str], **options: str | None) -> pd.DataFrame:
+def _read(source: str | os.PathLike[str], wanted: Set[str], options: Options) -> pd.DataFrame:
     if source == "-":
-        return read_delimited(sys.stdin.buffer, "standard input", wanted, **options)
-    path = Path(os.path.expanduser(source))
-    if isinstance(source, str) and source in DATASETS and not path.is_file():
+        return read_table(sys.stdin.buffer, "standard input", wanted, options)
+    path = os.path.expanduser(source)
+    if isinstance(source, str) and source in DATASETS and not os.path.isfile(path):
         return dataset(source)
     try:
-        with path.open("rb") as stream:
-            return read_delimited(stream, str(path), wanted, **options)
+        with open(path, "rb", buffering=0) as stream:
+            return read_table(stream, path, wanted, options)
     except FileNotFoundError:
         raise InputError(
-            f"There is no file {str(path)!r}. The bundled data sets are {quoted(DATASETS)}."
+            f"There is no file {path!r}. The bundled data sets are {quoted(DATASETS)}."
         ) from None
     except OSError as error:
-        raise InputError(f"Cannot read {str(path)!r}: {error.strerror or error}.") from None
+        raise InputError(f"Cannot read {path!r}: {error.strerror or error}.") from None
 
 
 def _from_frame(data: Any) -> pd.DataFrame | None:

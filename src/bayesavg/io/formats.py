@@ -1,0 +1,102 @@
+"""Tell a file's format from its contents, and pass it to that format's reader."""
+
+import contextlib
+import gzip
+import io
+import os
+import re
+import zlib
+from collections.abc import Set
+from typing import IO, NamedTuple, Self
+
+import pandas as pd
+
+from bayesavg.core.errors import InputError
+from bayesavg.io import limits
+from bayesavg.io.delimited import read_delimited
+
+_SIGNATURES = re.compile(
+    rb"(?P<workbook>PK\x03\x04|\xd0\xcf\x11\xe0)"
+    rb"|(?P<stata><stata_dta>|[\x66-\x73][\x00-\x02]\x01\x00)"
+    rb"|(?P<spss>\$FL[23]@)"
+    rb"|(?P<parquet>PAR1[\x00-\x1f])"
+    rb"|(?P<r>RD[XA][23]\n|X\n\x00\x00\x00)"
+    rb"|(?P<sas>\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7})"
+    rb"|(?P<packed>BZh[1-9]1AY&SY|\xfd7zXZ\x00|\x28\xb5\x2f\xfd|7z\xbc\xaf)"
+    rb"|(?P<arrow>ARROW1\x00)"
+    rb"|(?P<page>%PDF-|(?i:(?:\xef\xbb\xbf)?\s{0,99}<(?:!doctype|html|table|\?xml)[\s>]))"
+)
+_NOT_READ = {
+    "r": "an R file. Save the table as CSV",
+    "sas": "a SAS file. Save it as CSV, or load it with pandas.read_sas",
+    "packed": "compressed, but not with gzip. Unpack it first",
+    "arrow": "a Feather file. Save it as Parquet, or load it with pandas.read_feather",
+    "page": "an HTML, XML or PDF page. Save the table as CSV or xlsx",
+}
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+class Options(NamedTuple):
+    """What the user says about a file. A format ignores those that it has no use for."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    @classmethod
+    def of(cls, sep: str | None, decimal: str | None, encoding: str | None, sheet: object) -> Self:
+        sep = None if sep is None else _SEPARATOR_NAMES.get(sep, str(sep))
+        if sep is not None and (
+            len(sep) != 1 or not sep.isascii() or sep.isalnum() or sep in '"\r\n'
+        ):
+            raise InputError(
+                f"sep must be one character such as ';', 'tab' or 'space'; got {sep!r}."
+            )
+        if decimal not in (None, ".", ","):
+            raise InputError(f"decimal must be '.' or ','; got {decimal!r}.")
+        return cls(sep, decimal, encoding, None if sheet is None else str(sheet))
+
+
+def read_table(stream: IO[bytes], name: str, wanted: Set[str], options: Options) -> pd.DataFrame:
+    """`wanted` holds column names that help to find the header, and the sheet."""
+    try:
+        return _read(_contents(stream), wanted, options)
+    except InputError as error:
+        raise InputError(f"Cannot read {name!r}: {str(error).removesuffix('.')}.") from None
+
+
+def _read(raw: bytes, wanted: Set[str], options: Options) -> pd.DataFrame:
+    if not (found := _SIGNATURES.match(raw)):
+        return read_delimited(raw, wanted, options.sep, options.decimal, options.encoding)
+    if (kind := str(found.lastgroup)) in _NOT_READ:
+        raise InputError(f"it is {_NOT_READ[kind]}")
+    from bayesavg.io import typed_files, workbooks
+
+    if kind == "workbook":
+        return workbooks.read_workbook(raw, wanted, options.sheet, options.decimal)
+    if kind == "spss":
+        return typed_files.read_spss(raw, options.encoding)
+    return typed_files.read_stata(raw) if kind == "stata" else typed_files.read_parquet(raw)
+
+
+def _contents(stream: IO[bytes]) -> bytes:
+    size = 0
+    with contextlib.suppress(OSError):  # A stream in memory has no file behind it.
+        size = os.fstat(stream.fileno()).st_size
+    limits.check_bytes(size)
+    raw = stream.read() if size else _read_within_limit(stream)
+    if not raw.startswith(b"\x1f\x8b"):
+        return raw
+    try:
+        return _read_within_limit(gzip.GzipFile(fileobj=io.BytesIO(raw)))
+    except (OSError, EOFError, zlib.error):
+        raise InputError("the compressed file is damaged or cut short") from None
+
+
+def _read_within_limit(stream: IO[bytes] | gzip.GzipFile) -> bytes:
+    whole = io.BytesIO()
+    while chunk := stream.read(2**22):
+        whole.write(chunk)
+        limits.check_bytes(whole.tell())
+    return whole.getvalue()
