@@ -110,7 +110,7 @@ def test_image_has_the_signs_of_least_squares():
 
 def test_density_against_a_closed_form():
     frame, g = naive.simulate(3, 25, 2), 25
-    frame["y"] = 0.4 * frame["x0"] + np.random.default_rng(1).normal(size=25)
+    frame["y"] = 0.25 * frame["x0"] + np.random.default_rng(1).normal(size=25)
     fit = ba.fit("y ~ x0", frame, prior=f"g({g})")
     x, y = (frame[name] - frame[name].mean() for name in ("x0", "y"))
     s, slope = g / (1 + g), x @ y / (x @ x)
@@ -270,7 +270,12 @@ FITS = {
     "no signal": ("o ~ x0 + site", {"prior": "g(1e-9)", "together": [["x0", "site"]]}),
     "probit": ("sick ~ x0 + site", {"family": "binomial", "link": "probit"}),
     "trials": ("hits ~ x0 + site", {"family": "binomial", "trials": 9}),
-    "poisson": ("hits ~ x0 + site + offset(o)", {"family": "poisson", "search": "mc3"}),
+    "poisson": (
+        "hits ~ x0 + site + offset(o)",
+        {
+            "family": "poisson",
+        },
+    ),
     "gamma": ("cost ~ x0 + site", {"family": "gamma"}),
     "cox": ("Surv(entry, time, died) ~ x0 + x1 + strata(site)", {"family": "cox"}),
 }

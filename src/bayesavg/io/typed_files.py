@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayesavg.core.errors import InputError
@@ -20,11 +19,12 @@ _NINES = re.compile(r"9*[6-9]")
 
 
 def read_stata(raw: bytes) -> pd.DataFrame:
-    with _reading("Stata"), pd.read_stata(io.BytesIO(raw), iterator=True) as reader:
+    reader: Any = pd.read_stata(io.BytesIO(raw), iterator=True)
+    with _reading("Stata"), reader:
         frame = reader.read(convert_categoricals=False, preserve_dtypes=False)
         # pandas would refuse repeated labels, and make a factor of a column with a single label.
         # It has no public record of which column uses which set of labels.
-        sets, used = reader.value_labels(), reader._lbllist  # type: ignore[attr-defined]
+        sets, used = reader.value_labels(), reader._lbllist
         return _labelled(frame, {c: sets.get(s, {}) for c, s in zip(frame, used, strict=True)})
 
 
@@ -70,7 +70,7 @@ def _reading(kind: str) -> Iterator[None]:
 def _labelled(frame: pd.DataFrame, labels: Mapping[Any, Mapping[Any, str]]) -> pd.DataFrame:
     for name, dtype in frame.dtypes.items():
         if dtype == "str":  # Neither format has any other missing text.
-            frame[name] = frame[name].str.strip().replace("", np.nan)
+            frame[name] = frame[name].str.strip().mask(lambda text: text == "")
         if labels.get(name) and dtype.kind in "fiO":
             frame[name] = _with_labels(frame[name], labels[name])
     return frame

@@ -57,8 +57,10 @@ def running_estimates(
     """Inclusion probabilities by (chain, checkpoint, name). A name's lines should draw together."""
     ax, handles = style.axes(ax), []
     for number, label in enumerate(style.literals(names, 24)):
-        look = {"color": style.COLOURS[number], "marker": style.MARKERS[number], "markevery": [-1]}
-        handles.append(ax.plot(steps, estimates[..., number].T, lw=1, ms=4, **look)[0])
+        look: dict[str, Any] = {"color": style.COLOURS[number], "marker": style.MARKERS[number]}
+        handles.append(
+            ax.plot(steps, estimates[..., number].T, lw=1, ms=4, markevery=[-1], **look)[0]
+        )
         handles[-1].set_label(label)
     if steps[-1] > 20 * steps[0]:
         ax.set_xscale("log")

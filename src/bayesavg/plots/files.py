@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayesavg.core.errors import InputError
-from bayesavg.plots.style import MOST_ROWS, WIDTH, height_for
+from bayesavg.plots.style import off_screen
 
 _FORMATS = ("pdf", "png", "svg")
 _UNDATED: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
@@ -30,13 +30,16 @@ def format_of(path: str | os.PathLike[str]) -> str:
 
 
 def render(draw: Callable[..., Axes], format: str) -> bytes:
-    """The file of what `draw(ax=...)` draws, as tall as any labelled rows need."""
+    """The file of what `draw(ax=None)` draws, on a figure of the size that it chooses."""
     with _settings_lock, matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         if format == "svg":  # The reader's fonts draw the letters that matplotlib's lack.
             warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure((WIDTH, height_for(MOST_ROWS)), layout="constrained")
-        ax = draw(ax=figure.add_subplot())
-        figure.set_figheight(height_for(len(ax.get_yticks()) if ax.yaxis_inverted() else None))
+        before = off_screen.set(True)
+        try:
+            figure = draw(ax=None).figure
+        finally:
+            off_screen.reset(before)
+        assert isinstance(figure, Figure)
         stream = io.BytesIO()
         figure.savefig(stream, format=format, dpi=300, metadata=_UNDATED.get(format))
     return stream.getvalue()

@@ -3,11 +3,13 @@
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.legend import Legend
 from matplotlib.ticker import FixedLocator
@@ -30,13 +32,14 @@ LETTER = 0.58
 """A typical letter's width, in font sizes."""
 _LONGEST_LABEL = 40
 
+off_screen = ContextVar("off_screen", default=False)
+"""While true, new figures are made without pyplot, so that no window or notebook shows them."""
+
 
 def axes(ax: Axes | None, rows: int | None = None) -> Axes:
     """The caller's axes, or those of a new figure that is tall enough for `rows` labels."""
     if ax is None:
-        from matplotlib import pyplot
-
-        _, ax = pyplot.subplots(figsize=(WIDTH, height_for(rows)), layout="constrained")
+        ax = _new_figure(figsize=(WIDTH, height_for(rows)), layout="constrained").add_subplot()
     elif not isinstance(ax, Axes):
         raise InputError(f"ax must be one matplotlib Axes; got {type(ax).__name__}.")
     ax.spines[["top", "right"]].set_visible(False)
@@ -49,8 +52,7 @@ def height_for(rows: int | None) -> float:
 
 def size_in_points(ax: Axes) -> tuple[float, float]:
     """The axes' width and height, before any layout makes room for their labels."""
-    width, height = ax.bbox.size * 72 / ax.figure.dpi
-    return float(width), float(height)
+    return 72 * ax.bbox.width / ax.figure.dpi, 72 * ax.bbox.height / ax.figure.dpi
 
 
 def room_for_rows(ax: Axes | None, taken: float = 0.0) -> int:
@@ -91,7 +93,7 @@ def label_columns(
             ax.set_xticks(range(len(names)), ["\n".join(each) for each in lines], fontsize=size)
             return
     font = font if max(map(len, labels)) <= 16 else min(font, 8)
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(len(names)), labels, fontsize=font, **slant)
 
 
@@ -177,6 +179,14 @@ def margin(ax: Axes) -> float:
     return max(widest - 0.2 * size_in_points(ax)[0], 0.0)
 
 
+def _new_figure(**options: Any) -> Figure:
+    if off_screen.get():
+        return Figure(**options)
+    from matplotlib import pyplot
+
+    return pyplot.figure(**options)
+
+
 def _wrapped(text: str, room: float) -> str:
     font = FontProperties(size=rcParams["axes.labelsize"]).get_size_in_points()
     letters = max(int(room / (0.88 * LETTER * font)), 16)
@@ -185,5 +195,6 @@ def _wrapped(text: str, room: float) -> str:
         return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
     # As narrow as the same number of lines allows, which leaves no word alone on the last.
-    widths = range(letters // 2, letters + 1)
-    return "\n".join(min(map(lines, widths), key=len))
+    choices = [lines(width) for width in range(letters // 2, letters + 1)]
+    best: list[str] = min(choices, key=len)
+    return "\n".join(best)

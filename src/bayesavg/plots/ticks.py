@@ -16,7 +16,8 @@ def whole(axis: Axis) -> None:
 
 def on_log_scale(axis: Axis) -> None:
     """Labels such as 0.5, 1 and 2, where matplotlib would write powers of ten."""
-    places, labels = logarithmic(*np.log10(axis.get_view_interval()), axis.get_tick_space())
+    low, high = np.log10(axis.get_view_interval())
+    places, labels = logarithmic(low, high, axis.get_tick_space())
     axis.set_ticks(10 ** np.array(places), labels)
     axis.set_minor_locator(NullLocator())
 

@@ -3,16 +3,13 @@
 import numpy as np
 
 from bayesavg.core.arrays import Floats
-from bayesavg.core.weights import add_up
 from bayesavg.regression.analysis import Analysis
-from bayesavg.regression.families import likelihoods
-from bayesavg.regression.families.cox import RiskSets
+from bayesavg.regression.families.cox import risks_at
 from bayesavg.regression.families.gaussian import Gaussian
 from bayesavg.regression.formula import Rows
 from bayesavg.regression.outcomes import inverse_link
 
 _CELLS_PER_CHUNK = 2**22
-_WIDEST_LOG_RISK = 200.0
 
 
 def linear_predictor(analysis: Analysis, rows: Rows) -> Floats:
@@ -33,9 +30,7 @@ def residuals(analysis: Analysis, eta: Floats) -> Floats:
     if isinstance(family, Gaussian):
         return np.asarray((rows.y - eta) * (1.0 if rows.weights is None else np.sqrt(rows.weights)))
     if family.risk_sets is not None:
-        assert rows.status is not None
-        counts = family.likelihood.data[likelihoods.WEIGHT, : len(eta)]
-        return rows.status - _expected_events(family.risk_sets, counts, eta)
+        return risks_at(family.likelihood, eta[None])[1]
     mean, name = inverse_link(family.response, eta), family.response.family
     variance = mean = np.maximum(mean, 1e-150)
     if name == "binomial":
@@ -45,19 +40,3 @@ def residuals(analysis: Analysis, eta: Floats) -> Floats:
         dispersion = family.fit(analysis.best_columns).dispersion[0]
         variance = mean**2 / dispersion + (0.0 if name == "gamma" else mean)
     return np.asarray((rows.y - mean) / np.sqrt(variance))
-
-
-def _expected_events(sets: RiskSets, counts: Floats, eta: Floats) -> Floats:
-    """Each row's cumulative hazard while it is at risk, from Breslow's baseline."""
-    expected, exposed = np.zeros(len(eta)), np.flatnonzero(sets.stop > sets.first)
-    exposed = exposed[np.argsort(sets.first[exposed], kind="stable")]
-    # Stratum by stratum, since their risks may differ by any factor.
-    for rows in np.split(exposed, 1 + np.flatnonzero(np.diff(sets.strata[sets.first[exposed]]))):
-        start = sets.first[rows[0]]
-        first, stop = sets.first[rows] - start, sets.stop[rows] - start
-        risk = np.exp((eta[rows] - np.median(eta[rows])).clip(-_WIDEST_LOG_RISK, _WIDEST_LOG_RISK))
-        joining, leaving = (add_up(at, counts[rows] * risk, stop.max() + 1) for at in (stop, first))
-        at_risk = np.cumsum((joining - leaving)[:0:-1])[::-1].clip(min=(counts[rows] * risk).min())
-        hazard = np.append(0, np.cumsum(sets.events[start : start + stop.max()] / at_risk))
-        expected[rows] = risk * (hazard[stop] - hazard[first])
-    return expected

@@ -1,5 +1,7 @@
 """Figures about whole models."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -33,7 +35,7 @@ def image(signs: pd.DataFrame, probability: Floats, label: str, note: str, ax: A
     style.label_rows(ax, list(signs.index), note)
     ax.set_xlim(0, edges[-1])
     ax.ticklabel_format(axis="x", scilimits=(-4, 3), useMathText=True)
-    ax.xaxis.get_major_locator().set_params(nbins=max(ax.xaxis.get_tick_space() // 2, 3))
+    ax.locator_params("x", nbins=max(ax.xaxis.get_tick_space() // 2, 3))
     style.label_x(ax, label)
     if handles:
         style.legend_above(ax, handles)
@@ -44,9 +46,10 @@ def sizes(table: pd.DataFrame, ax: Axes | None) -> Axes:
     """`table` has the columns prior and posterior, and the number of terms as its index."""
     ax, shown = style.axes(ax), _sizes_worth_showing(table)
     labels = {
-        name: f"{name.capitalize()} (mean {table[name] @ table.index:,.1f})" for name in table
+        name: f"{str(name).capitalize()} (mean {table[name] @ table.index:,.1f})" for name in table
     }
     size, is_few = shown.index.to_numpy(), len(shown) <= _MOST_BARS
+    bars: Any
     if is_few:
         bars = ax.bar(size, shown["posterior"], 0.8, color=style.SKY, label=labels["posterior"])
     else:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayesavg.core.arrays import Floats
+from bayesavg.core.arrays import Floats, Ints
 from bayesavg.plots import style, ticks
 
 CONTINUOUS = "fiuM"
@@ -147,7 +147,7 @@ def _with_bars(ax: Axes, x: Floats, table: pd.DataFrame, interval: str) -> Axes:
     return ax
 
 
-def _side_by_side(codes: Floats) -> Floats:
+def _side_by_side(codes: Ints) -> Floats:
     """Shifts that spread the rows of each level across its width."""
     groups = pd.Series(codes).groupby(codes)
     return np.asarray(0.6 * ((groups.cumcount() + 0.5) / groups.transform("size") - 0.5))

@@ -86,7 +86,9 @@ def density(posterior: Density, label: str, ax: Axes | None) -> Axes:
         name = f"Zero: probability {_probability(spike)}"
         look = {"lw": 3, "solid_capstyle": "butt", "clip_on": False, "zorder": 3}
         ax.plot([0, 0], [0, spike * top], color=style.VERMILION, label=name, **look)  # type: ignore[arg-type]
-        right = ax.secondary_yaxis("right", functions=(lambda y: y / top, lambda p: p * top))
+        right = ax.secondary_yaxis(
+            "right", functions=(lambda y: np.asarray(y) / top, lambda p: np.asarray(p) * top)
+        )
         right.set_ylabel("Probability of zero", color=style.VERMILION)
         right.tick_params(colors=style.VERMILION)
         style.legend_above(ax)
