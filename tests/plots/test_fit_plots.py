@@ -295,6 +295,16 @@ def test_every_kind_of_fit(case, data):
         assert np.isfinite([ax.get_xlim(), ax.get_ylim()]).all()
 
 
+def test_a_saved_fit_draws_the_same(tmp_path):
+    fit = ba.fit(USAIR, "usair", search="tempered")
+    fit.save(tmp_path / "fit.bma")
+    loaded = ba.load(tmp_path / "fit.bma")
+    for name in ("convergence", "residuals", "density"):
+        before, after = (drawn(each, name).lines for each in (fit, loaded))
+        for first, second in zip(before, after, strict=True):
+            assert_allclose(first.get_xydata(), second.get_xydata(), rtol=1e-9)
+
+
 def test_arrays_for_weights_and_offsets(data):
     by_name = ba.fit("y ~ x0 + x1", data[:-1], weights="w", offset="o")
     by_array = ba.fit(

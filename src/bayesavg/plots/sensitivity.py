@@ -72,10 +72,10 @@ def _open_up_near_one(ax: Axes, r_squared: Floats) -> None:
 
     ax.set_xscale("function", functions=(nines, lambda place: 1 - 10.0**-place))
     most = int(nines(r_squared).max() + 1e-3)
-    room = style.size_in_points(ax)[0] / (7 * min(most + 3, 9))
+    room = style.size_in_points(ax)[0] / (6 * min(most + 3, 9))
     counts = range(0, most + 1, max(math.ceil(most / room), 1))
     marks = {1 - 10.0**-n: f"$1-10^{{-{n}}}$" if n > 5 else f"{1 - 10.0**-n:g}" for n in counts}
     if most < 4:
         marks |= {each: f"{each:g}" for each in ([0.5] if most > 1 else [0.25, 0.5, 0.75, 0.95])}
     ax.set_xticks(list(marks), list(marks.values()))
-    ax.set(xlim=(r_squared.min(), r_squared.max()), xlabel="$R^2$")
+    ax.set(xlim=(0 if r_squared.min() < 0.2 else r_squared.min(), r_squared.max()), xlabel="$R^2$")

@@ -60,7 +60,7 @@ def room_for_rows(ax: Axes | None, taken: float = 0.0) -> int:
     if ax is None:
         return MOST_ROWS
     height = size_in_points(axes(ax))[1] - taken
-    return max(4, min(int(height / (1.6 * SMALLEST_FONT)), MOST_ROWS))
+    return max(6, min(int(height / (1.6 * SMALLEST_FONT)), MOST_ROWS))
 
 
 def font_for(spacing: float) -> float:
@@ -73,7 +73,9 @@ def label_rows(ax: Axes, names: Sequence[object], note: str = "", taken: float =
     """Names for the rows at y = 0, 1, ..., from the top. Returns their font size."""
     width, height = size_in_points(ax)
     font = font_for((height - taken) / len(names))
-    labels = literals(names, int(0.55 * width / (LETTER * font)))
+    room, letters = 0.55 * width / LETTER, max(len(str(name)) for name in names)
+    font = min(font, max(room / (letters + 1), 8))  # Smaller type comes before shorter names.
+    labels = literals(names, int(room / font))
     ax.set_yticks(range(len(names)), labels, fontsize=font)
     ax.tick_params(axis="y", length=0, pad=5)
     ax.set_ylim(len(names) - 0.5, -0.5)

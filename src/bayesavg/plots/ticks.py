@@ -24,7 +24,7 @@ def on_log_scale(axis: Axis) -> None:
 
 def logarithmic(low: float, high: float, room: int) -> tuple[list[float], list[str]]:
     """Round numbers whose base-10 logarithms lie from `low` to `high`: those, and the labels."""
-    room = min(max(room, 3), 7)
+    room = min(max(room, 3), 9)
     if high - low < 0.5 and abs(high) < 100:
         values = np.asarray(
             MaxNLocator(room - 1, steps=[1, 2, 5, 10]).tick_values(10**low, 10**high)
