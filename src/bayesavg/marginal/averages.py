@@ -20,7 +20,7 @@ def log_mean(log_terms: Floats) -> tuple[float, Floats]:
     return mean, np.exp(log_terms - mean) if mean > -math.inf else np.full(log_terms.shape, np.inf)
 
 
-def chain_variance(values: Floats) -> float:
+def chain_variance(values: Floats, most_effective: float = math.inf) -> float:
     """The variance of the mean of (chain, draw) values.
 
     Batches catch what the usual effective size misses: slow drift beneath quick noise, and the
@@ -31,7 +31,9 @@ def chain_variance(values: Floats) -> float:
     flat = values.ravel()
     batches = flat[: flat.size - flat.size % _BATCHES].reshape(min(_BATCHES, flat.size), -1)
     by_batch = replicate_variance(batches) if batches.size else 0.0
-    return max(float(flat.var(ddof=1) / effective_size(values)), by_batch)
+    return max(
+        float(flat.var(ddof=1) / min(float(effective_size(values)), most_effective)), by_batch
+    )
 
 
 def replicate_variance(values: Floats) -> float:

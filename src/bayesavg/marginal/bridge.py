@@ -99,8 +99,7 @@ def bridge(
 
     caution = _hidden_spread(first, second, tilt) * (1 + _FEW_DRAWS / posterior_size)
     variance, slope_variance = (
-        caution * max(chain_variance(terms), float(terms.var()) / most_effective)
-        for terms in (first.shares, first.influence)
+        caution * chain_variance(terms, most_effective) for terms in (first.shares, first.influence)
     )
     variance += replicate_variance(second.shares) * (1 + _FEW_REPLICATES / len(proposal))
     # The two slopes sum to one only if the draws follow the density.

@@ -20,7 +20,7 @@ from bayesavg.marginal.estimate import Estimate
 from bayesavg.marginal.layout import Layout
 from bayesavg.marginal.transforms import spans
 
-_CANDIDATES = 64
+_CANDIDATES, _PROBES = 64, 4
 _WARM_UP = 0.1
 
 
@@ -112,6 +112,9 @@ def estimate(
         shown = blocks[0].layout.show(candidates[logs.argmin()])
         raise InputError(f"The density is zero at the draw {shown}, so it cannot be the draws'.")
     point, log_evidence, variance, notices = candidates[logs.argmax()], float(logs.max()), 0.0, []
+    if not any(block.is_latent for block in blocks):
+        for block in blocks:
+            _check_conditional(block, point, log_density, rng)
     moving = list(blocks)
     for step, block in enumerate(each for each in blocks if not each.is_latent):
         if len(moving) == 1:
@@ -126,6 +129,23 @@ def estimate(
         notices += few_terms(shares)
         moving = [each for each in moving if each is not block]
     return Estimate(log_evidence, math.sqrt(variance), {"blocks": len(blocks)}, tuple(notices[:1]))
+
+
+def _check_conditional(
+    block: GibbsBlock, point: Floats, log_density: Callable[[Floats], Floats], rng: Generator
+) -> None:
+    """As its block moves, a full conditional must change just as the density does."""
+    states = np.tile(point, (_PROBES, 1))
+    for state in states:
+        block.redraw(state, rng)
+    logs = log_density(states)
+    with np.errstate(invalid="ignore"):
+        spread = np.ptp(logs - [block.log_density(state, point) for state in states])
+    if not spread < 1e-3 + 1e-10 * np.abs(logs).min():
+        raise InputError(
+            f"The conditional of {block.key!r} is not proportional to the density, given "
+            f"{block.layout.show(point)}. Check the two against each other."
+        )
 
 
 def _reduced_run(point: Floats, moving: list[GibbsBlock], length: int, rng: Generator) -> Floats:

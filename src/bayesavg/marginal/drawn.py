@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.autocorrelation import effective_size, r_hat
@@ -14,6 +15,7 @@ from bayesavg.marginal.estimate import not_converged
 
 _HELD_OUT = 0.25
 _LEAST_HELD_OUT = 256
+_ENOUGH_TO_FIT, _LEAST_EFFECTIVE = 50_000, 30
 _COLUMNS_JUDGED = 8
 _GOOD_R_HAT, _MOST_R_HAT = 1.05, 1.2
 
@@ -47,8 +49,9 @@ class Drawn:
     def at_draws(self, draws: Ints) -> Floats:
         """The log density of some draws, counted across the chains."""
         values, logs = self.decode(self.rows(draws))
-        self.seen[draws.ravel()] = seen = self.caller(values)
-        if not (possible := np.isfinite(logs := logs + seen)).all():
+        is_new = np.isnan(self.seen[draws.ravel()])
+        self.seen[draws.ravel()[is_new]] = self.caller(values[is_new])
+        if not (possible := np.isfinite(logs := logs + self.seen[draws.ravel()])).all():
             raise InputError(
                 f"The density is zero at the draw {self.describe(draws.ravel()[~possible][0])}, so "
                 "the draws cannot come from it. Check that both are of the same model, with the "
@@ -66,10 +69,12 @@ class Drawn:
         worthwhile = max(8 * share * chains * (length - cut), _LEAST_HELD_OUT)
         count = max(int(min(most, worthwhile)) // chains, 1)
         kept = np.linspace(length - 1, cut, min(count, length - cut)).round().astype(int)[::-1]
-        training = self.free[:, :cut].reshape(-1, dimension)
+        stride = math.ceil(chains * cut / max(_ENOUGH_TO_FIT, 100 * dimension))
+        training = self.free[:, :cut:stride].reshape(-1, dimension)
+        size = min(max(share * chains * cut, _LEAST_EFFECTIVE), len(training))
         return Split(
             training,
-            share * len(training),
+            size,
             every.reshape(chains, length)[:, kept],
             share * chains * (length - cut),
         )
@@ -84,6 +89,21 @@ class Split:
     """(chain, draw), counted across the chains."""
     held_out_size: float
     """The effective size of the draws that those were thinned from."""
+
+
+def with_copies_together(draws: Floats, rng: Generator) -> Ints:
+    """An order, (chain, draw), for the draws counted across the chains. Usually it is their own.
+
+    Resampling scatters copies of a point, which would both fit the proposal and test it. Side by
+    side, they are like a chain that sometimes stays put.
+    """
+    chains, length, dimension = draws.shape
+    marks = (draws * rng.standard_normal(dimension)).sum(axis=-1).ravel()
+    distinct, runs = len(np.unique(marks)), 1 + np.count_nonzero(np.diff(marks))
+    if dimension == 1 or runs < 1.02 * distinct:  # A single number may repeat by rounding alone.
+        return np.arange(chains * length).reshape(chains, length)
+    groups = rng.permutation(distinct)[np.unique(marks, return_inverse=True)[1]]
+    return np.argsort(groups, kind="stable")[None]
 
 
 def disagreement(draws: Floats) -> list[Notice]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import chdtri, ndtri
+from scipy.special import ndtri
 
 from bayesavg.core.arrays import Floats
 from bayesavg.marginal import quasi
@@ -19,11 +19,11 @@ from bayesavg.marginal.mixture_fit import first_guess, refit
 from bayesavg.marginal.warp import Warp
 
 _LEAST_REPLICATES = 16
-_CLUSTERED = 1.9
-"""Kurtosis less squared skewness: 3 for a normal, 1.8 for a uniform and 1 for two points."""
-_SPLITS = 5
-_KEPT_MASS = 0.99
-_PROBES = 256
+_POOR_FIT = 1.2
+"""The interquartile range of log(density / proposal) over the draws."""
+_MOST_MIXED = 30
+_SPLITS, _POINTS_PER_COORDINATE = 7, 100
+_CUT_BELOW = 0.7
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,6 @@ def warp3(drawn: Drawn, settings: Settings) -> Estimate:
         mirrored = drawn.log_density(2 * warp.centre - points).reshape(logs.shape)
         return np.asarray(np.logaddexp(logs, mirrored) - math.log(2))
 
-    drawn.caller.expect(settings.calls)
     ratios = _ratios(drawn, split, warp, settings.calls // 2, settings.rng, symmetric)
     return _bridged(*ratios, split, settings)
 
@@ -73,39 +72,35 @@ def chib_jeliazkov(drawn: Drawn, settings: Settings) -> Estimate:
     anchor = float(np.median(at_posterior))  # Any point serves. At this one, moves are frequent.
     log_inward, inward = log_mean(np.minimum(anchor - at_posterior, 0))
     log_outward, outward = log_mean(np.minimum(at_proposal - anchor, 0))
-    checked = bridge(at_posterior, at_proposal)
+    checked = bridge(at_posterior, at_proposal, most_effective=split.held_out_size)
     return Estimate(
         anchor + log_outward - log_inward,
-        math.sqrt(chain_variance(inward) + replicate_variance(outward)),
+        math.sqrt(chain_variance(inward, split.held_out_size) + replicate_variance(outward)),
         {"acceptance": math.exp(log_outward), "mismatch": checked.mismatch},
-        (*checked.notices, *few_terms(outward)),
+        tuple(checked.notices or few_terms(outward)),
     )
 
 
 def gelfand_dey(drawn: Drawn, settings: Settings) -> Estimate:
-    """1 / Z is the posterior mean of q / density (1994), with q's tails cut off (Geweke 1999)."""
-    split = drawn.split(settings.calls - _PROBES)
-    warp = Warp.fit(split.training, split.effective_size)
-    reach = chdtri(drawn.free.shape[-1], 1 - _KEPT_MASS)
-    drawn.caller.expect(split.held_out.size + _PROBES)
-    noise, logs = warp.to_noise(drawn.rows(split.held_out))
-    logs = np.where((noise**2).sum(axis=1) < reach, logs - math.log(_KEPT_MASS), -math.inf)
-    terms = logs.reshape(split.held_out.shape) - drawn.at_draws(split.held_out)
-    log_reciprocal, shares = log_mean(terms)
-    error = math.sqrt(chain_variance(shares))
+    """1 / Z is the posterior mean of q / density, for any density q (Gelfand and Dey 1994).
 
-    # Mass of q where no draw goes is missed without a trace, so look for it directly.
-    noise = settings.rng.standard_normal((_PROBES, noise.shape[1]))
-    points, logs = warp.from_noise(noise[(noise**2).sum(axis=1) < reach])
-    unseen = float(np.mean(logs - math.log(_KEPT_MASS) - drawn.log_density(points) > terms.max()))
-    notices = few_terms(shares)
-    if unseen > max(2 * error, 2.5 / _PROBES):
-        reason = (
-            f"{unseen:.0%} of the weighting density lies where the posterior has next to no mass, "
-            'so the estimate is too high. Use method="bridge".'
-        )
-        notices.append(not_converged(reason))
-    return Estimate(-log_reciprocal, math.hypot(error, unseen), {"unseen": unseen}, tuple(notices))
+    Where that ratio is huge, draws seldom go, and their absence leaves no trace. So q is cut off
+    there, and points from q measure how much of it is left.
+    """
+    split = drawn.split(settings.calls // 2)
+    proposal = _best_proposal(drawn, split)
+    at_posterior, at_proposal = _ratios(drawn, split, proposal, settings.calls, settings.rng)
+    cut = np.quantile(at_posterior, 0.1) - _CUT_BELOW
+    log_reciprocal, terms = log_mean(np.where(at_posterior > cut, -at_posterior, -math.inf))
+    log_kept, kept = log_mean(np.where(at_proposal > cut, 0.0, -math.inf))
+    variance = chain_variance(terms, split.held_out_size) + replicate_variance(kept)
+    checked = bridge(at_posterior, at_proposal, most_effective=split.held_out_size)
+    return Estimate(
+        log_kept - log_reciprocal,
+        math.sqrt(variance + at_proposal.size**-2),
+        {"share_kept": math.exp(log_kept), "mismatch": checked.mismatch},
+        tuple(checked.notices or few_terms(terms) or few_terms(kept)),
+    )
 
 
 def harmonic_mean(drawn: Drawn, settings: Settings) -> Estimate:
@@ -121,19 +116,18 @@ def harmonic_mean(drawn: Drawn, settings: Settings) -> Estimate:
 
 
 def _best_proposal(drawn: Drawn, split: Split) -> Warp | Mixture:
-    """A mixture takes longer to fit, so it is tried only if some margin looks like clusters."""
-    warp = Warp.fit(split.training, split.effective_size)
-    points = split.training[:: max(int(len(split.training) / split.effective_size), 1)]
-    standard = (points - warp.centre) / warp.scale
-    squares = standard * standard
-    variance = squares.mean(axis=0) + 1e-300
-    skew, kurtosis = ((squares * each).mean(axis=0) for each in (standard, squares))
-    if (kurtosis / variance**2 - skew**2 / variance**3).min() > _CLUSTERED:
+    """A mixture takes longer to fit, so it is tried only if the warp follows the density badly."""
+    warp, held_out = Warp.fit(split.training, split.effective_size), drawn.rows(split.held_out)
+    logs, dimension = warp.log_density(held_out), held_out.shape[1]
+    low, high = np.quantile(drawn.at_draws(split.held_out).ravel() - logs, [0.25, 0.75])
+    noise = 2 * dimension / math.sqrt(split.effective_size)  # No proposal could remove this much.
+    if high - low < math.hypot(_POOR_FIT, noise) or dimension > _MOST_MIXED:
         return warp
+    # A chain that seldom changes cluster has a tiny effective size, but knows each cluster well.
+    count = max(split.effective_size, _POINTS_PER_COORDINATE * dimension)
+    points = split.training[:: max(int(len(split.training) / count), 1)]
     mixture = refit(first_guess(points), points, np.full(len(points), 1 / len(points)), _SPLITS)
-    held_out = drawn.rows(split.held_out)
-    is_better = mixture.log_density(held_out).mean() > warp.log_density(held_out).mean()
-    return mixture if is_better else warp
+    return mixture if mixture.log_density(held_out).mean() > logs.mean() else warp
 
 
 def _propose(
@@ -160,7 +154,6 @@ def _ratios(
     held_out = split.held_out
     spare = max(points - held_out.size, _LEAST_REPLICATES)
     each = 1 << (spare // _LEAST_REPLICATES).bit_length() - 1
-    drawn.caller.expect(points)
     draws = drawn.rows(held_out)
     at_posterior = reshape(draws, drawn.at_draws(held_out).ravel())
     at_posterior -= proposal.log_density(draws)

@@ -149,7 +149,7 @@ def _features(x: Floats) -> Floats:
 def _unit_rows(rows: Floats) -> Floats:
     centred = rows - rows.mean(axis=1, keepdims=True)
     centred /= np.sqrt(np.einsum("ij,ij->i", centred, centred) + 1e-300)[:, None]
-    return centred
+    return np.asarray(centred)
 
 
 def _log_size(noise: Floats) -> Floats:

@@ -53,14 +53,16 @@ class Pool:
                     f"{quoted(tables[0].columns)}, and {name!r} gives {quoted(table.columns)}."
                 )
         values = [table.to_numpy() for table in tables]
-        shares = weights[kept].to_numpy() / weights[kept].sum()
-        return cls(names, shares, errors[kept].to_numpy(), values, tables[0].columns)
+        shares = (weights[kept] / weights[kept].sum()).to_numpy(np.float64)
+        return cls(names, shares, errors[kept].to_numpy(np.float64), values, tables[0].columns)
 
     def table(self, level: float) -> pd.DataFrame:
         means = np.array([each.mean(axis=0) for each in self.values])
         within = np.array([each.var(axis=0) for each in self.values])
         mean = self.weights @ means
         noise = [[_variance_of_mean(column) for column in each.T] for each in self.values]
+        # Models drawn with one seed err together, so their errors add and their variances do not.
+        from_draws = self.weights @ np.sqrt(noise)
         from_weights = error_of_mean(self.weights, self.errors, means)
         sizes = [len(each) for each in self.values]
         lower, upper = np.quantile(
@@ -75,7 +77,7 @@ class Pool:
             "sd": np.sqrt(self.weights @ (within + (means - mean) ** 2)),
             "lower": lower,
             "upper": upper,
-            "error": np.sqrt(from_weights**2 + self.weights**2 @ np.array(noise)),
+            "error": np.hypot(from_weights, from_draws),
         }
         return pd.DataFrame(columns, self.labels)
 

@@ -142,7 +142,7 @@ class EvidenceComparison(Comparison):
         logs, errors = np.array([(each.log_evidence, _error(each)) for each in models]).T
         with np.errstate(divide="ignore"):
             scores = factors["log_bayes_factor"].to_numpy() + np.log(prior)
-        if scores.max() == -math.inf:
+        if not scores.max() > -math.inf:
             raise InputError("Every model has zero evidence or zero prior weight.")
         inside = scores >= scores.max() - math.log(window or math.inf)
         weights = normalise(np.where(inside, scores, -math.inf))

@@ -1,6 +1,7 @@
 """Exact evidence for the usual conjugate models. Each result also holds 4,000 posterior draws."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from bayesavg.marginal.layout import Layout
 
 __all__ = ["binomial", "exponential", "multinomial", "normal", "poisson", "regression"]
 
-_RULES = {
+_RULES: dict[str, Callable[[Floats], Any]] = {
     "finite": np.isfinite,
     "positive and finite": lambda x: np.isfinite(x) & (x > 0),
     "finite and not negative": lambda x: np.isfinite(x) & (x >= 0),

@@ -12,6 +12,7 @@ from bayesavg.core.errors import InputError
 from bayesavg.marginal.calls import LogFunction
 from bayesavg.marginal.estimate import Estimate
 from bayesavg.marginal.model import Model
+from bayesavg.marginal.piles import Piles
 from bayesavg.marginal.transforms import Transform
 
 
@@ -34,6 +35,9 @@ class Density:
     def log_prior(self, values: Floats) -> Floats:
         """What to add to `function`'s result for the log density of the parameters themselves."""
         return np.zeros(len(values))
+
+    def piles(self) -> Piles | None:
+        return Piles.find(self.sample.values, self._transform)
 
     def adjust(self, estimate: Estimate) -> Estimate:
         return estimate

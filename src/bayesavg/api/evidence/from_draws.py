@@ -16,7 +16,7 @@ from bayesavg.core.checks import one_of, whole_number
 from bayesavg.core.errors import InputError
 from bayesavg.marginal import chib, from_draws
 from bayesavg.marginal.calls import Caller, calling
-from bayesavg.marginal.drawn import Drawn, disagreement
+from bayesavg.marginal.drawn import Drawn, disagreement, with_copies_together
 from bayesavg.marginal.estimate import Estimate
 from bayesavg.marginal.from_draws import Settings
 
@@ -125,13 +125,20 @@ def _by_proposal(density: Density, caller: Caller, method: str, settings: Settin
             "The harmonic mean needs the likelihood apart from the prior. Pass "
             'ba.Model(log_likelihood, prior) as log_density, or better, use method="bridge".'
         )
-    drawn = Drawn(density.free_draws(), density.decode, caller, density.sample.show)
+    free, piles = density.free_draws(), density.piles()
+    places = with_copies_together(free, settings.rng)
+    if piles:
+        places = places[piles.clear.ravel()[places]][None]
+    free = free.reshape(-1, free.shape[-1])[places]
+    decode = piles.short_of(density.decode) if piles else density.decode
+    drawn = Drawn(free, decode, caller, lambda draw: density.sample.show(places.item(draw)))
+    caller.expect(settings.calls)
     estimate = _ESTIMATORS[method](drawn, settings)
-    return dataclasses.replace(
-        estimate,
-        notices=(*estimate.notices, *disagreement(drawn.free)),
-        log_likelihoods=drawn.seen if density.is_likelihood else None,
-    )
+    estimate = dataclasses.replace(estimate, notices=(*estimate.notices, *disagreement(free)))
+    if piles:
+        return piles.whole(estimate)
+    logs = drawn.seen[np.argsort(places, axis=None)] if density.is_likelihood else None
+    return dataclasses.replace(estimate, log_likelihoods=logs)
 
 
 def _by_gibbs(

@@ -69,6 +69,9 @@ class PymcDensity(Density):
     def log_prior(self, values: Floats) -> Floats:
         raise InputError('Chib\'s method needs a density function. Use method="bridge" with PyMC.')
 
+    def piles(self) -> None:
+        """`encode` refuses a draw on a bound."""
+
     def adjust(self, estimate: Estimate) -> Estimate:
         """Scale the prior to integrate to one, and say where that cannot be known."""
         if restricted := [each for each in self._variables if _is_restricted(self._model, each)]:

@@ -20,6 +20,7 @@ LEAST_DRAWS = 100
 _LEAST_PER_CHAIN = 8
 _CHAIN_COLUMNS = ("chain", ".chain", "chain__")
 _COUNTER_COLUMNS = ("draw", ".draw", ".iteration")
+_MOST_WALKERS, _MOST_COMPARED = 2000, 20_000
 _COLLINEAR = 1e-10
 
 
@@ -51,7 +52,24 @@ def read_sample(draws: Any, wanted: Sequence[str] = ()) -> Sample:
     if not (finite := np.isfinite(sample.rows)).all():
         draw = int(finite.all(axis=1).argmin())
         raise InputError(f"Draw {draw} is not finite: {sample.show(draw)}. Check the sampler.")
-    return sample
+    return Sample(_untangled(sample.values), sample.layout)
+
+
+def _untangled(values: Floats) -> Floats:
+    """One chain that is really several in turn, as an ensemble's flattened walkers are, as those.
+
+    Each draw then follows the one a round earlier far more closely than it does its neighbour.
+    """
+    chains, length, size = values.shape
+    rounds = np.arange(2, min(length // _LEAST_PER_CHAIN, _MOST_WALKERS) + 1)
+    if chains > 1 or not len(rounds := rounds[length % rounds == 0]):
+        return values
+    first = values[0, :_MOST_COMPARED, 0]
+    signs = np.sign(first - np.median(first))
+    near, *far = (signs[lag:] @ signs[:-lag] / (len(signs) - lag) for lag in (1, *rounds))
+    if max(far) < max(near, 0) + 0.25 + 3 / math.sqrt(length):
+        return values
+    return np.ascontiguousarray(values.reshape(-1, rounds[np.argmax(far)], size).swapaxes(0, 1))
 
 
 def real_numbers(what: str, given: Any) -> Floats:
