@@ -41,6 +41,12 @@ class Sample:
         totals = self.weights.reshape(REPLICATES, -1).sum(axis=1)
         return math.hypot(replicate_error(totals) * REPLICATES, self.weights.max())
 
+    @cached_property
+    def ceiling(self) -> float:
+        """The weight at which the heaviest few points are capped for fitting."""
+        rank = min(int(math.sqrt(len(self.points)) / 4), np.count_nonzero(self.weights))
+        return float(np.partition(self.weights, -rank)[-rank])
+
     @property
     def efficiency(self) -> float:
         return effective_count(self.weights) / len(self.points)

@@ -16,15 +16,13 @@ from bayesavg.marginal.blend import Blend, Sample, affordable
 from bayesavg.marginal.estimate import Estimate, not_converged
 from bayesavg.marginal.laplace import find_summit
 from bayesavg.marginal.mixture import Mixture
-from bayesavg.marginal.moves import Chains, Kernel
+from bayesavg.marginal.probing import Probe, probe
 from bayesavg.marginal.proposal import Proposal
-from bayesavg.marginal.target import Points, Settings, Target, effective_count, resample
+from bayesavg.marginal.target import Settings, Target, effective_count
 
 _MOST_ROUNDS = 16
-_PROBE_SWEEPS, _PROBE_SHARE = 16, 0.15
-_SAFE_WEIGHT = 10.0
-"""No probe is needed if no weight is more than this many times the mean."""
-_MOST_ESCAPED, _MOST_WEIGHT, _MOST_ERROR = 0.002, 0.01, 0.2
+_PROBE_SHARE = 0.15
+_MOST_ESCAPED, _MOST_BEYOND, _MOST_WEIGHT, _MOST_ERROR = 0.002, 0.03, 0.01, 0.2
 
 
 def importance(target: Target, settings: Settings) -> Estimate:
@@ -45,17 +43,17 @@ def refine(
         blend = Blend.of([fitted, *fitted.rivals, *kept], [*main, *shares])
         target.caller.expect(count * (1.5 if attempt else 6))
         sample = blend.sample(target, count)
-        frontier, escaped = _probe(target, blend, sample)
-        is_sound = escaped < _MOST_ESCAPED and sample.weights.max() < min(
-            precision / 3, _MOST_WEIGHT
-        )
-        growth = 1 if escaped >= _MOST_ESCAPED else np.clip((sample.error / precision) ** 2, 2, 8)
-        following = affordable(count * (growth if attempt else 4), target.calls_left / 1.6, d)
-        if (attempt and is_sound and sample.error < precision) or following < count:
+        probed = probe(target, blend, sample)
+        error = math.hypot(sample.error, probed.beyond)
+        failure = _failure(sample, probed, error)
+        growth = _growth(sample, probed, precision) if attempt else 4
+        following = affordable(count * growth, target.calls_left / 1.6, d)
+        is_precise = attempt and error < precision and sample.weights.max() < precision / 3
+        if following < count or (
+            not failure and (is_precise or following == count < count * growth)
+        ):
             break
-        if attempt and is_sound and following == count:
-            break
-        pool, masses = _pooled(target, pool, masses, sample, frontier)
+        pool, masses = _pooled(target, pool, masses, sample, probed.ends)
         if modes and not attempt:
             fitted = replace(fitted, plain=Mixture.joined([fitted.plain, modes], [0.6, 0.4]))
         fitted = fitted.adapted(pool, masses, 3, straighten=sample.efficiency < 0.8)
@@ -63,69 +61,41 @@ def refine(
     diagnostics = {
         "effective_sample_size": sample.efficiency * len(sample.points),
         "largest_weight": sample.weights.max(),
-        "escaped_share": escaped,
-        "components": len(blend.proposals[0].mixture),
+        "mass_beyond_the_sample": probed.beyond,
     }
+    text = f"The error is above the precision of {precision:g}, at the limit on calls or memory."
+    notices = (failure,) if failure else (Notice(text, "precision"),) * (error > precision)
     posterior = target.posterior(sample.points, sample.log_weights)
-    notices = _notices(sample, escaped, precision)
-    return Estimate(sample.log_evidence, sample.error, diagnostics, notices, *posterior)
+    return Estimate(sample.log_evidence, error, diagnostics, notices, *posterior)
 
 
-def _ceiling(sample: Sample) -> float:
-    """The weight at which the heaviest few points are capped for fitting."""
-    rank = min(int(math.sqrt(len(sample.points)) / 4), np.count_nonzero(sample.weights))
-    return float(np.partition(sample.weights, -rank)[-rank])
+def _growth(sample: Sample, probed: Probe, precision: float) -> float:
+    """While the proposal is still spreading, more points would only be wasted."""
+    if probed.escaped >= _MOST_ESCAPED:
+        return 1
+    is_steady = sample.weights.max() < sample.error / 2
+    return float(np.clip(2 * (sample.error / precision) ** 2, 2, 16 if is_steady else 2))
 
 
-def _probe(target: Target, blend: Blend, sample: Sample) -> tuple[Floats, float]:
-    """Send chains from the heaviest points into whatever the blend covers thinly.
-
-    Weights cannot show mass that is never drawn. The chains can: they follow the posterior there.
-    Returns where they end, and the share that escaped to where no sample this large would reach.
-    """
-    count, typical = len(sample.points), sample.log_evidence
-    chain_count = min(256 + count // 32, 4096, target.calls_left // _PROBE_SWEEPS)
-    if sample.weights.max() * count < _SAFE_WEIGHT or not chain_count:
-        return sample.points.free[:0], 0.0
-    cap = math.log(count * _ceiling(sample))
-
-    def log_weights(points: Points) -> Floats:
-        return points.log_posterior - blend.log_density(points) - typical
-
-    def log_target(points: Points) -> Floats:
-        return np.asarray(points.log_posterior + np.minimum(log_weights(points), cap))
-
-    starts = sample.points[resample(sample.weights**2, chain_count, target.rng)]
-    chains = Chains(target, starts, log_target, Kernel.local(blend.proposals[0]))
-    for _ in range(_PROBE_SWEEPS):
-        chains.sweep()
-    return chains.points.free, float((log_weights(chains.points) > math.log(count / 2)).mean())
+def _failure(sample: Sample, probed: Probe, error: float) -> Notice | None:
+    remedy = "Raise max_calls, or use parameters in which the posterior is nearer to normal."
+    if probed.escaped >= _MOST_ESCAPED or probed.beyond > _MOST_BEYOND:
+        cause = "part of the posterior lies beyond the sampler's reach, so it may be too low."
+        return not_converged(f"{cause} {remedy}")
+    if not (sample.weights.max() < _MOST_WEIGHT and error < _MOST_ERROR):
+        cause = f"one point carries {sample.weights.max():.1%} of it, so its error is unsure."
+        return not_converged(f"{cause} {remedy}")
+    return None
 
 
 def _pooled(
     target: Target, pool: Floats, masses: Floats, sample: Sample, frontier: Floats
 ) -> tuple[Floats, Floats]:
     """The points to fit to, each with about the number of independent draws that it is worth."""
-    weights = np.minimum(sample.weights, _ceiling(sample))
+    weights = np.minimum(sample.weights, sample.ceiling)
     masses = np.append(masses / 2, weights / weights.sum() * effective_count(weights))
     each = min(_PROBE_SHARE * masses.sum() / max(len(frontier), 1), 1)
     masses = np.append(masses, np.full(len(frontier), each))
     most = max(8192, 8 * target.dimension**2, min(len(sample.points) // 4, 2**15))
     rows, masses = thin(masses, most, target.rng.random())
     return np.vstack([pool, sample.points.free, frontier])[rows], masses
-
-
-def _notices(sample: Sample, escaped: float, precision: float) -> tuple[Notice, ...]:
-    remedy = "Raise max_calls, or use parameters in which the posterior is nearer to normal."
-    if escaped >= _MOST_ESCAPED:
-        cause = "part of the posterior lies beyond the sampler's reach, so it may be too low."
-        return (not_converged(f"{cause} {remedy}"),)
-    if not (sample.weights.max() < _MOST_WEIGHT and sample.error < _MOST_ERROR):
-        cause = f"one point carries {sample.weights.max():.1%} of it, so its error is unsure."
-        return (not_converged(f"{cause} {remedy}"),)
-    if sample.error > precision:
-        text = (
-            f"The error is above the precision of {precision:g}, at the limit on calls or memory."
-        )
-        return (Notice(text, "precision"),)
-    return ()

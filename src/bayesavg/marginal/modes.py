@@ -36,10 +36,9 @@ class _Cover:
         expected = [mass + part.log_density(free) for part, mass in pairs]
         return np.asarray(heights > np.logaddexp.reduce(expected, initial=-math.inf) + _SURPRISE)
 
-    def squares(self, free: Floats) -> Floats:
-        """The squared distance to the nearest component."""
-        mixture = Mixture.joined([part.plain for part in self.parts], [1] * len(self.parts))
-        return np.asarray(mixture.read(free).squares.min(axis=0))
+    @property
+    def mixture(self) -> Mixture:
+        return Mixture.joined([part.plain for part in self.parts], [1] * len(self.parts))
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def find_modes(target: Target, seen: Points, known: Proposal, log_evidence: floa
     seen, d = seen[np.isfinite(seen.log_posterior)], target.dimension
     frame, cover = 0.1 * first_guess(seen.free).factors[0], _Cover([known], [log_evidence])
     count = int(np.clip(1000 // calls_per_step(d), 1, 12))
-    isolated, used = most_isolated(seen), np.array([seen.log_posterior.argmax()])
+    used, more_draws = np.array([seen.log_posterior.argmax()]), min(len(seen), 1500 * d)
     bulk = seen.log_posterior.max() - d - 5
     max_calls = target.caller.calls + min(target.max_calls // 5, target.calls_left // 2)
 
@@ -67,13 +66,17 @@ def find_modes(target: Target, seen: Points, known: Proposal, log_evidence: floa
 
     near = known.plain.factors[known.plain.read(seen.free[used]).shares.argmax()]
     _add(target, cover, climb(target, seen[used], near, 0.01, _MOST_STEPS, max_calls), True)
-    for _ in range(_MOST_ROUNDS):
-        rankings = isolated, _least_expected(seen, cover)
+    for attempt in range(_MOST_ROUNDS):
+        rankings = most_isolated(seen), _least_expected(target, seen, cover.mixture)
         starts = np.union1d(*(ranked[~np.isin(ranked, used)][:count] for ranked in rankings))
         used = np.append(used, starts)
         peaks = climb(target, seen[starts], frame, 0.01, _MOST_STEPS, max_calls, is_familiar)
-        if not _add(target, cover, peaks, False):
+        # Where there are two modes there are often more, with basins that no draw has hit.
+        found = _add(target, cover, peaks, False) or (not attempt and _is_split(known))
+        if not found or target.caller.calls + 2 * more_draws > max_calls:
             break
+        fresh = target.from_prior(more_draws)
+        seen = Points.joined([seen, fresh[np.isfinite(fresh.log_posterior)]])
     if len(cover.parts) == 1:
         return Modes(None, 0.0)
     masses = np.array(cover.masses[1:]) - max(cover.masses[1:])
@@ -123,9 +126,26 @@ def most_isolated(points: Points) -> Ints:
     return order[np.argsort(-nearest / np.sqrt(squares + 1e-300))]
 
 
-def _least_expected(points: Points, cover: _Cover) -> Ints:
-    """Points in order of how much higher they are than normal tails would have them."""
-    squares, d = cover.squares(points.free), points.free.shape[1]
+def _least_expected(target: Target, points: Points, known: Mixture) -> Ints:
+    """Points in order of how much higher they are than normal tails would have them.
+
+    A mode may be normal in the free coordinates or in the parameters, so the nearer view counts.
+    """
+    d, values = target.dimension, target.prior.decode(points.free)[0]
+    squares = known.read(points.free).squares.min(axis=0)
+    for mean, factor in zip(known.means, known.factors, strict=True):
+        ends = target.prior.decode(mean + np.vstack([np.zeros(d), factor.T / 4]))[0]
+        scales = np.abs(ends[1:] - ends[0]).max(axis=0) + 1e-300
+        whiten = np.linalg.pinv(4 * (ends[1:] - ends[0]) / scales) / scales[:, None]
+        standard = (values - ends[0]) @ whiten
+        squares = np.fmin(squares, np.einsum("nd,nd->n", standard, standard))
     drops = points.log_posterior.max() - points.log_posterior
     outside = np.flatnonzero(squares > 2 * d + 25)
     return outside[np.argsort((drops[outside] + d) / squares[outside])]
+
+
+def _is_split(known: Proposal) -> bool:
+    """Whether a deep valley parts the heaviest component from another."""
+    means = known.plain.means[np.argsort(-known.plain.weights)]
+    middles, ends = map(known.plain.log_density, [(means + means[0]) / 2, means])
+    return bool((middles < ends - 5).any())

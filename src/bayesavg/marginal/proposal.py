@@ -74,7 +74,7 @@ class Proposal:
     def adapted(self, points: Floats, weights: Floats, rounds: int, straighten: bool) -> Self:
         """Fitted again, to these weighted points."""
         (points, weights), d = _distinct(points, weights), points.shape[1]
-        plain = refit(self.plain, points, weights, 1 if self.straightened else rounds)
+        plain = refit(self.plain, points, weights, rounds // 2 if self.straightened else rounds)
         unbent = type(self)(plain.flattened(_FLATTENING))
         if not (straighten or self.straightened):
             return unbent

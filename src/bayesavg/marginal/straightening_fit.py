@@ -12,7 +12,7 @@ from bayesavg.marginal.transforms import log_standard_normal
 
 _MOST_PARENTS = 4
 # The log likelihood that each kind of term must earn, and the least mean gain worth the trouble.
-_CURVE_PRICE, _SLOPE_PRICE, _MARGIN_PRICE, _LEAST_GAIN = 16.0, 9.0, 12.0, 0.002
+_CURVE_PRICE, _SLOPE_PRICE, _MARGIN_PRICE, _LEAST_GAIN = 13.0, 6.0, 11.0, 0.002
 _MEAN_DEVIATION = math.sqrt(2 / math.pi)
 
 
@@ -58,6 +58,7 @@ class _Survey:
 
     def __init__(self, rows: Floats, weights: Floats, count: float) -> None:
         self._rows, self._weights, self._count = rows, weights, count
+        self._toll = math.log(len(rows))  # More coordinates give more chances to be fooled.
         clipped = rows.clip(-8, 8)
         bases = np.stack([curves(row) for row in clipped])
         bases -= (bases @ weights)[..., None]
@@ -71,7 +72,9 @@ class _Survey:
             1 - np.eye(len(rows))
         )
         # A coordinate that scales many others may do too little to each for a single test to show.
-        self._slope_prices = np.where(slopes.sum(axis=1) > len(rows) + 12, 1.5, _SLOPE_PRICE)
+        self._slope_prices = np.where(
+            slopes.sum(axis=1) > len(rows) + 12, 1.5, _SLOPE_PRICE + 2 * self._toll
+        )
         self.hints = sum(self._profits(bends, slopes, scales, self._slope_prices[:, None]).clip(0))
         self.is_skewed = self._is_odd(residuals) or self._is_odd(self._standardised(centred))
 
@@ -108,7 +111,8 @@ class _Survey:
 
     def _profits(self, bends: Floats, slopes: Floats, scales: Floats, prices: Floats) -> Floats:
         """Of a bender, then of a scaler."""
-        profits = [bends - _CURVE_PRICE, np.maximum(slopes - prices, scales - _CURVE_PRICE)]
+        curve_price = _CURVE_PRICE + 2 * self._toll
+        profits = [bends - curve_price, np.maximum(slopes - prices, scales - curve_price)]
         return np.stack(profits) - _LEAST_GAIN * self._count
 
     def _standardised(self, rows: Floats) -> Floats:
@@ -120,7 +124,7 @@ class _Survey:
         squares = standard**2
         skew, kurtosis = (squares * standard) @ self._weights, squares**2 @ self._weights - 3
         gain = (skew**2 / 12 + kurtosis**2 / 48).max()
-        return bool(gain > _MARGIN_PRICE / self._count + _LEAST_GAIN)
+        return bool(gain > (_MARGIN_PRICE + self._toll) / self._count + _LEAST_GAIN)
 
     def _margin(self, residuals: Floats) -> Margin:
         """Linear, unless the quantiles are clearly not a normal's."""

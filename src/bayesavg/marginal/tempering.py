@@ -65,7 +65,7 @@ def temper(target: Target, scouts: Points, pace: Pace) -> Iterator[Stage]:
         log_evidence += log_sum(log_weights) - math.log(len(points))
         weights = normalise(log_weights)
 
-        proposal = kernel.proposal.adapted(points.free, weights, 2, straighten=True)
+        proposal = kernel.proposal.adapted(points.free, weights, 2, straighten=stages % 3 == 1)
         kernel = replace(kernel, proposal=proposal)
         starts = points[resample(weights, pace.particles, target.rng)]
         chains = Chains(target, starts, partial(Points.tempered, power=power), kernel)
