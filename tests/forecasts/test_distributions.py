@@ -88,6 +88,17 @@ def test_distant_modes():
     assert by_quadrature == pytest.approx(Mixture(weights, Normal(means, 1.0)).crps(17.0), rel=1e-6)
 
 
+@pytest.mark.parametrize("distance", [59, 61, 1e3, 1e6])
+def test_moments_far_outside_the_bounds(distance):
+    t = np.linspace(0, 40, 4001)
+    shape = np.exp(-t - (t / distance) ** 2 / 2)
+    mass, first, second = (integrate.simpson(shape * (t / distance) ** k) for k in range(3))
+    mean, sd = first / mass, np.sqrt(second / mass - (first / mass) ** 2)
+    for side, bounds in ((1, (0, np.inf)), (-1, (-5, 0))):
+        one = Mixture(np.ones((1, 1)), TruncatedNormal(-side * distance, 1.0, *bounds))
+        np.testing.assert_allclose([one.mean(), one.sd()], [[side * mean], [sd]], rtol=1e-5)
+
+
 def test_cauchy_has_a_crps_but_no_moments():
     cauchy = Mixture(np.ones((1, 1)), StudentT(0.0, 1.0, 1.0))
     assert cauchy.crps(0.0) == pytest.approx(2 * np.log(2) / np.pi, rel=1e-7)

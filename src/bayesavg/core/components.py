@@ -161,8 +161,16 @@ class TruncatedNormal(Components):
 
     def moments(self) -> tuple[Any, Any]:
         first, second = self.edge_terms(2)
-        variance = np.maximum(1 + second - first**2, 0)
-        return self.location + self.scale * first, np.square(self.scale) * variance
+        mean, variance = self.location + self.scale * first, np.maximum(1 + second - first**2, 0)
+        low, high = self._ends()
+        beyond = np.maximum(np.maximum(low, -high), 1)
+        if np.any(far := (beyond > 60) & (beyond * (high - low) > 30)):
+            # Far outside the bounds those terms cancel, and the shape is all but exponential.
+            r = 1 / beyond**2
+            inside = self.scale / beyond * (1 - 2 * r + 10 * r**2)
+            mean = np.where(far, np.where(low > 0, self.lower + inside, self.upper - inside), mean)
+            variance = np.where(far, r * (1 - 6 * r + 50 * r**2), variance)
+        return mean, np.square(self.scale) * variance
 
     def edge_terms(self, count: int) -> list[Any]:
         """(a^j phi(a) - b^j phi(b)) / mass for j below `count`, at the standard bounds a and b."""
