@@ -11,7 +11,14 @@ SPELLINGS = {
     DAY: [
         *(20040131, 20040131.0, 2004013100, "2004-01-31", "2004/1/31", "31.01.2004", "1/31/2004"),
         *("1/31/04", "31 January 2004", "Sat, 31 Jan 2004", "Jan 31st, 2004", "31-Jan-04"),
-        *("31JAN2004", 31012004, datetime.date(2004, 1, 31), "1/31/2004 12:00 AM"),
+        *(
+            "31JAN2004",
+            31012004,
+            2004013024,
+            "2004-01-30 24:00",
+            datetime.date(2004, 1, 31),
+            "1/31/2004 12:00 AM",
+        ),
     ],
     NOON: [
         *(2004013112, 200401311200, "20040131T1200Z", "2004-01-31T13:00:00+01:00"),
@@ -38,12 +45,23 @@ def test_ambiguous_day_and_month():
     assert read_dates([*written, "13/03/2024"]).month.tolist() == [2, 3, 3]
 
 
+def test_six_digits():
+    days = pd.date_range("1999-01-25", periods=10)
+    assert read_dates(days.strftime("%y%m%d").astype(int)).tolist() == days.tolist()
+    with pytest.raises(InputError, match="could be"):
+        read_dates([240130, 240201])
+    assert read_dates([40131], date_order="ymd")[0] == pd.Timestamp(DAY)
+    assert read_dates([200101, 200102]).month.tolist() == [1, 2]
+
+
 def test_two_digit_years_keep_their_order():
     years = list(range(1947, 2025))
     assert read_dates([f"Jan-{year % 100:02}" for year in years]).year.tolist() == years
 
 
-@pytest.mark.parametrize("numbers", [[3, 1, 2], [1990, 1991], [1960.0, 1960.25], [37987, 37988]])
+@pytest.mark.parametrize(
+    "numbers", [[3, 1, 2], [1990, 1991], [1960.0, 1960.25], [40101, 40102], [100100, 100101]]
+)
 def test_other_numbers_stay_numbers(numbers):
     assert read_dates(numbers).tolist() == numbers
 

@@ -77,7 +77,7 @@ def _read_distinct(values: "pd.Index[Any]", name: str, order: str | None) -> "pd
         return values.to_timestamp()
     if isinstance(values, pd.DatetimeIndex):
         return values if values.tz is None else values.tz_convert(None)
-    texts = [_as_text(value) for value in values]
+    texts = _with_gaps([_as_text(value) for value in values], order)
     numbers: pd.Index[Any] = pd.Index(pd.to_numeric(texts, errors="coerce"))
     if np.isfinite(numbers).all() and not _spell_dates(texts):
         return numbers
@@ -108,6 +108,21 @@ def _as_text(value: Any) -> str:
     return _WEEKDAY.sub("", " ".join(str(value).split()))
 
 
+def _with_gaps(texts: list[str], order: str | None) -> list[str]:
+    """240131 as 24-01-31, if all are such dates and are not months such as 202401."""
+    if not all(text.isdigit() and len(text) in (5, 6) for text in texts):
+        return texts
+    if not order and 6 not in map(len, texts):  # Spreadsheets count days in five digits.
+        return texts
+    months = np.mean(_reading(texts, "ymd").notna())
+    spaced = [f"{text[:-4]:0>2}-{text[-4:-2]}-{text[-2:]}" for text in texts]
+    readings = [_reading(spaced, each) for each in _orders(spaced, order)]
+    # Counts such as 100100, 100101 would read as one day in each of many years.
+    most_years = len(texts) if order else (len(texts) + 1) // 2
+    valid = any(not each.hasnans and each.year.nunique() <= most_years for each in readings)
+    return spaced if valid and months < (1 if order else 0.9) else texts
+
+
 def _spell_dates(numbers: list[str]) -> bool:
     """Whether most are dates without separators. Any others are then mistakes."""
     if not all(text.isdigit() and len(text) >= 6 for text in numbers):
@@ -132,7 +147,10 @@ def _reading(texts: list[str], order: str) -> pd.DatetimeIndex:
         found = [_fields(text, order) for text in texts]
     years = _full_years({int(each["y"]) for each in found if len(each.get("y", "")) == 2})
     spelled = [_iso(each, years) for each in found]
-    return pd.to_datetime(spelled, format="ISO8601", errors="coerce", utc=True).tz_convert(None)
+    late = np.array(["T24:00:00" in each for each in spelled], "timedelta64[D]")  # A day's end.
+    spelled = [each.replace("T24:00:00", "T00:00:00") for each in spelled]
+    times = pd.to_datetime(spelled, format="ISO8601", errors="coerce", utc=True)
+    return times.tz_convert(None) + late
 
 
 def _fields(text: str, order: str) -> Fields:
