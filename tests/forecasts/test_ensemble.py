@@ -50,8 +50,8 @@ def twin(family, p, f, y, weights, spread, calm=0):
     return np.log(np.nan_to_num(each) @ weights / (~np.isnan(f) @ weights)).sum()
 
 
-def plain_em(squares, own):
-    weights, variances = np.full(squares.shape[1], 1 / squares.shape[1]), squares.mean() * 4
+def plain_em(squares, start, own):
+    weights, variances = np.full(squares.shape[1], 1 / squares.shape[1]), start
     for _ in range(400):
         joint = weights * np.exp(-squares / 2 / variances) / np.sqrt(2 * np.pi * variances)
         claims = joint / joint.sum(axis=1, keepdims=True)
@@ -88,7 +88,43 @@ def test_at_least_as_likely_as_em(spread):
         fit = ba.ensemble(f, y, bias="none" if seed == 7 else "linear", spread=spread)
         p = fit.parameters
         squares = (y[:, None] - (p.intercept + p.slope * f).to_numpy()) ** 2
-        assert fit.log_likelihood > plain_em(squares, spread == "member") - 1e-6
+        assert fit.log_likelihood > plain_em(squares, y.var(ddof=1), spread == "member") - 1e-6
+
+
+def test_own_spreads_reach_the_peak_that_em_finds_among_many():
+    rng = np.random.default_rng(22)
+    rows, members = rng.choice([40, 100, 300, 1000]), rng.choice([3, 5, 8])
+    truth = 4 * rng.normal(size=(rows, 1))
+    f = truth + rng.uniform(0.3, 3, members) * rng.normal(size=(rows, members))
+    f += rng.normal(size=members)
+    rng.choice(members, rows, p=rng.dirichlet(np.ones(members)))
+    y = truth[:, 0] + rng.standard_t(3, rows)
+    fit = ba.ensemble(f, y, spread="member")
+    a, b = fit.parameters[["intercept", "slope"]].to_numpy().T
+    assert fit.log_likelihood > plain_em((y[:, None] - a - b * f) ** 2, y.var(ddof=1), True) - 1e-6
+
+
+def test_cross_validation_calibrates_short_training():
+    rng, held = np.random.default_rng(0), {False: [], True: []}
+    for _ in range(40):
+        values = 3 * rng.normal(size=(325, 1)) + rng.normal(size=(325, 9)) * [2, *[0.8] * 8]
+        y, f = values[:, 0], values[:, 1:]
+        for option, found in held.items():
+            fit = ba.ensemble(f[:25], y[:25], cross_validate=option)
+            found.append(fit.predict(f[25:]).pit(y[25:]).between(0.1, 0.9).mean())
+            assert [each.kind for each in fit.notices] == ["few_rows"] * (not option)
+    assert np.mean(held[False]) < 0.74
+    assert np.mean(held[True]) == pytest.approx(0.8, abs=0.04)
+
+
+@pytest.mark.parametrize("family", FAMILIES[1:])
+def test_cross_validation_changes_little_with_many_rows(family):
+    f, y = simulate(family, 300)
+    f.loc[60:, "d"] = np.nan  # One fold's fit lacks this member.
+    plain, held = (
+        ba.ensemble(f, y, family, **{k: True}) for k in ("tune_spread", "cross_validate")
+    )
+    np.testing.assert_allclose(held.predict().sd, plain.predict().sd, rtol=0.1)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -198,9 +234,18 @@ def test_constant_and_duplicate_members(family):
 
 def test_a_wild_observation():
     f, y = simulate("normal", 3000)
-    y[0] = 9999
+    y[0] = 8765
     fit = ba.ensemble(f, y, bias="none")
     assert fit.log_likelihood == pytest.approx(fit.predict().log_density(y).sum())
+
+
+def test_a_code_for_missing_values_warns():
+    f, y = simulate("normal")
+    with pytest.warns(ba.ReliabilityWarning, match="'b' holds -999"):
+        ba.ensemble(f.assign(b=f.b.mask(f.index < 3, -999)), y)
+    with pytest.warns(ba.ReliabilityWarning, match="'y' holds 999.9"):
+        ba.ensemble(f, np.where(f.index < 3, 999.9, y))
+    assert not ba.ensemble(f + 1000, (y + 1000).clip(999).round()).notices  # Pressures.
 
 
 def test_forms_of_input():
@@ -213,7 +258,13 @@ def test_forms_of_input():
         ba.ensemble(whole.assign(note="x").to_dict("list"), "y", members=["a", "[b-d]"]),
     ):
         assert other.log_likelihood == pytest.approx(fit.log_likelihood)
-    for row in (f.iloc[3], f.to_numpy()[3], f.iloc[[3], ::-1], f.iloc[3].to_dict()):
+    for row in (
+        f.iloc[3],
+        f.to_numpy()[3],
+        f.iloc[[3], ::-1],
+        f.iloc[3].to_dict(),
+        pd.DataFrame(f.to_numpy()[[3]]),
+    ):
         assert fit.predict(row).mean.item() == pytest.approx(fit.predict().mean[3])
 
 

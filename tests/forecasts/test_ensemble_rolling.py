@@ -24,6 +24,7 @@ def weather(days=24, stations=5, seed=0):
 
 
 @pytest.mark.parametrize("by_station", [False, True])
+@pytest.mark.filterwarnings("ignore:.*very few training rows")
 def test_each_forecast_is_the_fit_to_its_window(by_station):
     data = weather(18, 3).drop([4, 20]).sample(frac=1, random_state=0)
     data.loc[[7, 53], "y"] = np.nan
@@ -47,6 +48,7 @@ def test_each_forecast_is_the_fit_to_its_window(by_station):
     [
         {"by_station": True},
         {"spread": "member", "groups": [["a", "b"]], "tune_spread": True},
+        {"cross_validate": True},
         {"family": "gamma"},
         {"family": "gamma0"},
         {"family": "truncated-normal"},
@@ -70,9 +72,16 @@ def test_new_dates_and_ways_to_write_them():
     expected = ba.ensemble(data, "y", **ROLL).predict().mean
     early = ba.ensemble(data[:-10], "y", **ROLL)
     np.testing.assert_allclose(early.predict(data[-10:].drop(columns="y")).mean, expected[-10:])
+    pooled = early.predict(data[-10:].drop(columns="station"))
+    np.testing.assert_allclose(pooled.mean, expected[-10:])
+    with pytest.raises(ba.InputError, match="needs the new rows' dates"):
+        early.predict(np.ones((2, 3)))
     for table, options in (
         (data.assign(date=data.date.dt.strftime("%Y%m%d%H").astype(int)), {"lead": "2d"}),
         (data.assign(date=data.date.dt.strftime("%d/%m/%Y")), {"lead": 48, "lead_unit": "hours"}),
+        (data.assign(step="2 days 00:00:00"), {"lead": "step"}),
+        (data, {"lead": "PT48H"}),
+        (data, {"lead": "2880 min"}),
         (data.assign(date=data.date.dt.day / 10), {"lead": 0.2}),
         (data.set_index("date").rename_axis(None), {"dates": None, "lead": pd.Timedelta("36h")}),
         (data.set_index(["date", "station"]), {"workers": 2}),
@@ -105,6 +114,11 @@ def test_a_window_that_cannot_be_fitted_gives_no_forecast():
     [
         ({"lead": None}, "needs the forecasts' lead"),
         ({"lead": 48}, "no unit"),
+        ({"lead": 0}, "must be positive"),
+        (
+            {"dates": np.arange(120), "members": "a", "lead": 48, "lead_unit": "hours"},
+            "plain numbers",
+        ),
         ({"lead": "0h"}, "positive duration"),
         ({"window": 10**30}, "Shorten"),
         ({"window": 2, "by_station": True}, "Too little"),
@@ -118,6 +132,18 @@ def test_bad_schedules(options, message):
         ba.ensemble(weather(), "y", **ROLL | options)
 
 
+def test_forecasts_that_prove_too_narrow_warn():
+    data = weather(60, 10)
+    assert not any(each.doubtful for each in ba.ensemble(data, "y", **ROLL).notices)
+    data["y"] += 0.5 * data.date.dt.day_of_year
+    with pytest.warns(ba.ReliabilityWarning, match="80% intervals held") as caught:
+        fit = ba.ensemble(data, "y", **ROLL)
+    assert f"held {fit.verify(level=0.8).scores.calibrated['coverage']:.0%}" in str(
+        caught[0].message
+    )
+
+
+@pytest.mark.filterwarnings("ignore:The forecasts are too confident")
 def test_window_choice_follows_a_drifting_bias():
     data = weather(50, 10)
     data["y"] += 0.3 * data.date.dt.day_of_year
@@ -134,6 +160,8 @@ def test_scores():
     checked = fit.verify(thresholds=2)
     rows = data.loc[checked.pit.index]
     raw, y, ours = rows[["a", "b", "c"]], rows.y, fit.predict()[rows.index]
+    moved = fit.verify(observed=data.y + 1).pointwise["crps", "calibrated"]
+    np.testing.assert_allclose(moved, ours.crps(y + 1))
     pairs = abs(raw.to_numpy()[:, None] - raw.to_numpy()[..., None]).mean(axis=(1, 2))
     low, high = raw.min(axis=1), raw.max(axis=1)
     expected = {

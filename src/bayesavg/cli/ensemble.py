@@ -25,6 +25,8 @@ class EnsembleOptions:
     """common, or member for one to each member or group."""
     tune_spread: bool = False
     """Rescale the spread to minimise the CRPS of the training rows."""
+    cross_validate: bool = False
+    """Rescale it by the CRPS of held-out rows instead, which calibrates a fit to few rows."""
     bounds: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     """For truncated-normal: the lower and the upper bound, as in 0,100. The default is 0,inf."""
     calm: float | None = None

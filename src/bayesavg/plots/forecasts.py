@@ -114,7 +114,10 @@ def _root_axis(ax: Axes, power: float) -> None:
     ticks = {float(f"{top * part ** (1 / power):.0e}") for part in np.linspace(0, 0.9, 6)}
     ax.set_xticks(sorted(ticks), [f"{tick:g}" for tick in sorted(ticks)])
     root = "cube root" if power == 1 / 3 else f"power {power:.3g}"
-    ax.set(xlim=(-top * 0.02 ** (1 / power), top), ylabel=f"Density of the {root}")
+    ax.set(
+        xlim=(-top * 0.02 ** (1 / power), top * 1.02 ** (1 / power)),
+        ylabel=f"Density of the {root}",
+    )
 
 
 def _signed(power: float, x: Any) -> Any:

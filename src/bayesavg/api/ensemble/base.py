@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,7 +30,8 @@ class Calibrated(ABC):
     members: "pd.Index[str]"
     """Their names."""
 
-    _rolls: bool
+    _needs: tuple[str, ...] = ()
+    """Which of their dates and stations new rows must have."""
 
     def __init__(self, settings: Settings, layout: Layout, cases: Cases) -> None:
         self._settings, self._layout, self._cases = settings, layout, cases
@@ -67,7 +69,7 @@ class Calibrated(ABC):
             Spreads the PIT of a dry row over the chance of zero.
         """
         cases = self._read(new, observed)
-        in_sample = new is None and not self._rolls
+        in_sample = new is None and observed is None and not self._needs
         return Verification(self._mixture(cases), cases, level, thresholds, seed, in_sample)
 
     @property
@@ -89,9 +91,12 @@ class Calibrated(ABC):
     def _mixture(self, cases: Cases) -> Mixture: ...
 
     def _read(self, new: Any, observed: Any = None) -> Cases:
-        if new is None and observed is not None:
-            new = pd.DataFrame(self._cases.forecasts, self._cases.index, self.members)
-        return self._cases if new is None else self._layout.read_new(new, observed, self._rolls)
+        if new is not None:
+            return self._layout.read_new(new, observed, self._needs)
+        if observed is None:
+            return self._cases
+        own = pd.DataFrame(self._cases.forecasts, self._cases.index, self.members)
+        return replace(self._cases, observed=self._layout.read_new(own, observed).observed)
 
     def _document(self, facts: dict[str, str], *sections: Section) -> Document:
         settings = self._settings
@@ -99,7 +104,8 @@ class Calibrated(ABC):
         groups, spread = len(np.unique(settings.groups)), settings.spread
         members = f"{len(self.members)}" + (f", in {groups} groups" * (groups < len(self.members)))
         model = f"{family}; bias: {settings.bias}; spread: {spread}"
-        model += ", tuned by CRPS" * settings.tune_spread
+        if settings.tune_spread or settings.cross_validate:
+            model += f", tuned by {'held-out ' * settings.cross_validate}CRPS"
         return Document(
             f"Ensemble model averaging for {self._layout.observed}",
             [

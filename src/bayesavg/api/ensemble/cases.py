@@ -9,14 +9,21 @@ import numpy as np
 import pandas as pd
 
 from bayesavg.core.arrays import Floats, Ints
-from bayesavg.core.checks import number_between, one_of
+from bayesavg.core.checks import one_of
 from bayesavg.core.errors import InputError, quoted, unknown_name
 from bayesavg.io.dates import read_dates, show_date
 from bayesavg.io.frames import as_frame, frame_from_arrays
 
 _LARGEST = 1e100
-_UNITS = {"hours": pd.Timedelta(hours=1), "days": pd.Timedelta(days=1)}
-_DURATION = re.compile(r"\+?(\d+(?:\.\d+)?) ?(h|hrs?|hours?|d|days?)", re.I)
+_LEAD_UNITS = ("hours", "days")
+_MINUTES = {"m": 1, "h": 60, "d": 24 * 60, "w": 7 * 24 * 60}
+_DURATION = re.compile(
+    r"\+?(\d+(?:\.\d+)?) ?(min(?:ute)?s?|h|hrs?|hours?|d|days?|w|weeks?)", re.IGNORECASE
+)
+_FORMAL_DURATION = re.compile(
+    r"P(\d{1,4}D)?(T(\d{1,4}[HMS])+)?|(\d{1,4} days?,? )?\d{1,4}:\d\d:\d\d"
+)
+"""As ISO 8601, pandas and spreadsheets write one."""
 
 
 @dataclass(frozen=True)
@@ -78,18 +85,27 @@ class Layout:
             leads = self._leads(frame, isinstance(times, pd.DatetimeIndex))
         return Cases(frame.index, forecasts, observed, times, stations, leads)
 
-    def read_new(self, new: Any, observed: Any = None, timed: bool = True) -> Cases:
-        """New rows. Unless they must be `timed`, their dates and stations are optional."""
+    def read_new(self, new: Any, observed: Any = None, needs: tuple[str, ...] = ()) -> Cases:
+        """New rows. Their "dates" and "stations" are optional, unless `needs` names them."""
         if isinstance(new, pd.Series) and set(self.members) <= set(map(str, new.index)):
             new = new.to_frame().T.infer_objects()
-        elif _is_array(new) or isinstance(new, pd.Series):
+        elif _is_array(new) or isinstance(new, pd.Series) or self._is_unnamed(new):
             new = self._by_position(new)
         frame, name = join(new, observed, {*self.members})
-        layout = self if observed is None else replace(self, observed=name)
-        if not timed:
-            absent = [key for key in ("dates", "stations") if not _has(frame, getattr(self, key))]
-            unread: dict[str, Any] = dict.fromkeys(absent)
-            layout = replace(layout, **unread)
+        if absent := [each for each in self.members if not _has(frame, each)]:
+            raise InputError(
+                f"The new rows have no column for {quoted(absent, 8)}. Name their columns as the "
+                "fit's members, and give a member that is missing an empty column."
+            )
+        unread: dict[str, Any] = {
+            key: None for key in ("dates", "stations") if not _has(frame, getattr(self, key))
+        }
+        if lacking := [key for key in needs if key in unread]:
+            raise InputError(
+                f"A rolling fit needs the new rows' {lacking[0]}. Give a table that has the column "
+                f"{getattr(self, lacking[0])!r} as well as the members."
+            )
+        layout = replace(self, observed=self.observed if observed is None else name, **unread)
         return layout.read(frame)
 
     def picks(self, values: "pd.Index[Any]", name: str, wanted: Any) -> Any:
@@ -101,6 +117,11 @@ class Layout:
         if wanted is not None and name == "lead":
             wanted = show_lead(_lead(wanted, self.lead_unit, values.dtype.kind == "m"))
         return codes == (0 if wanted is None else shown.index(one_of(name, str(wanted), shown)))
+
+    def _is_unnamed(self, new: Any) -> bool:
+        """Whether it is a frame made from a bare array, unlike the training one."""
+        numbered = isinstance(new, pd.DataFrame) and isinstance(new.columns, pd.RangeIndex)
+        return numbered and not set(self.members) <= set(map(str, new.columns))
 
     def _by_position(self, new: Any) -> pd.DataFrame:
         frame = frame_from_arrays(np.asarray(new) if isinstance(new, pd.Series) else new)[0]
@@ -232,21 +253,24 @@ def _stations(column: Any, name: str) -> Any:
 def _lead(value: Any, unit: str | None, on_calendar: bool) -> Any:
     text = str(value).strip()
     if re.fullmatch(r"-?\d+(\.\d*)?", text):
-        value = number_between("lead", float(text), 0, 1e15)
-        if not on_calendar:
-            return value
+        if float(text) <= 0:
+            raise InputError(f"lead must be positive, or a row would train itself; got {text}.")
+        if unit is None and not on_calendar:
+            return float(text)
         if unit is None:
             raise InputError(
                 f"The lead {text} has no unit. Write it as '{text}h' or '{text}d', or set the "
                 "lead unit option to 'hours' or 'days'."
             )
-        text = f"{value:f}{one_of('lead_unit', unit, list(_UNITS))}"
+        text = f"{float(text):f} {one_of('lead_unit', unit, _LEAD_UNITS)}"
     if not on_calendar:
         raise InputError(
             f"The dates are plain numbers, so lead must be a number in their units; got {text!r}."
         )
     if match := _DURATION.fullmatch(text):
-        value = min(float(match[1]), 1e5) * _UNITS["hours" if match[2][0] in "hH" else "days"]
+        value = pd.Timedelta(minutes=min(float(match[1]) * _MINUTES[match[2][0].lower()], 1e8))
+    elif text != "P" and _FORMAL_DURATION.fullmatch(text):
+        value = pd.Timedelta(text)
     if not isinstance(value, datetime.timedelta | np.timedelta64) or not value > pd.Timedelta(0):
         raise InputError(
             f"lead must be a positive duration, such as '48h' or '2d', or the name of a column of "

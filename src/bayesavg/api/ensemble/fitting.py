@@ -5,16 +5,16 @@ import numbers
 from typing import Any, overload
 
 import numpy as np
-import pandas as pd
 
 from bayesavg.api import arguments
-from bayesavg.api.ensemble.cases import Cases, Layout, check_distinct, dated_by, join, with_column
+from bayesavg.api.ensemble.cases import Layout, check_distinct, dated_by, join, with_column
 from bayesavg.api.ensemble.members import choose_members, number_groups
+from bayesavg.api.ensemble.notices import input_notices
 from bayesavg.api.ensemble.rolling import RollingEnsemble, Schedule
 from bayesavg.api.ensemble.single import Ensemble
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.checks import number_between, one_of, whole_number
-from bayesavg.core.errors import InputError, Notice
+from bayesavg.core.errors import InputError
 from bayesavg.core.tasks import Runner
 from bayesavg.forecasts.ensemble.families import FAMILIES, Family
 from bayesavg.forecasts.ensemble.fitting import Settings, calibrate
@@ -34,6 +34,7 @@ def ensemble(  # type: ignore[misc]
     groups: Any = None,
     spread: str = "common",
     tune_spread: bool = False,
+    cross_validate: bool = False,
     bounds: tuple[float | None, float | None] | None = None,
     calm: float | None = None,
     power: float | None = None,
@@ -68,6 +69,8 @@ def ensemble(  # type: ignore[misc]
         "common", or "member" for one to each member or group.
     tune_spread
         Rescale the spread to minimise the CRPS of the training rows.
+    cross_validate
+        Rescale it by the CRPS of held-out rows instead, which calibrates a fit to few rows.
     bounds
         For "truncated-normal": (lower, upper). The default is (0, None).
     calm
@@ -112,6 +115,7 @@ def ensemble(  # type: ignore[misc]
         one_of("bias", "none" if bias is None else bias, ("linear", "additive", "none")),
         one_of("spread", spread, ("common", "member")),
         bool(tune_spread),
+        bool(cross_validate),
     )
     _check_rolling(window, dates, stations, lead, by_station)
     layout = Layout(
@@ -119,10 +123,12 @@ def ensemble(  # type: ignore[misc]
     )
     cases, runner = layout.read(frame), Runner.of(workers, progress)
     check_distinct(cases)
-    notices = _notices(cases, family, calm)
+    notices = input_notices(cases, layout, family, calm)
     result: Ensemble | RollingEnsemble
     if window is None:
         usable = cases.usable()
+        if cross_validate and cases.times is not None:  # It holds out neighbouring rows.
+            usable = usable[cases.times[usable].argsort(kind="stable")]
         with single_threaded_blas():
             calibration = calibrate(settings, cases.forecasts[usable], cases.observed[usable])
         result = Ensemble(settings, layout, cases, calibration, notices)
@@ -171,39 +177,9 @@ def _check_rolling(window: Any, dates: Any, stations: Any, lead: Any, by_station
         raise InputError("A window needs dates. Name their column with the dates option.")
     if window is not None and lead is None:
         raise InputError(
-            "A window needs the forecasts' lead, such as '48h': observations made after a forecast "
-            "was issued must not train it."
+            "A window needs the forecasts' lead, so that nothing observed after a forecast's issue "
+            "trains it. Set the lead option to the time from issue to validity, such as '48h' or "
+            "'1d', or to a column of such times. If the dates are counts, give a number."
         )
     if by_station and stations is None:
         raise InputError("Fitting by station needs the stations option.")
-
-
-def _notices(cases: Cases, family: str, calm: float | None) -> list[Notice]:
-    usable, notices = cases.usable(), []
-    if dropped := len(cases.index) - len(usable):
-        text = f"{dropped:,} of the rows lack an observation or every forecast, and do not train."
-        notices.append(Notice(text, "missing"))
-    if gaps := np.isnan(cases.forecasts[usable]).any(axis=1).sum():
-        text = f"{gaps:,} of the rows lack some members. The others share their weight there."
-        notices.append(Notice(text, "missing_members"))
-    if cases.times is not None and (repeats := pd.DataFrame(cases.labels()).duplicated().sum()):
-        text = (
-            f"{repeats:,} of the rows repeat a date. They are pooled, as if from different "
-            "stations. Name the stations to check for duplicates."
-        )
-        notices.append(Notice(text, "repeated_dates"))
-    observed = cases.observed[usable]
-    zeros = (observed == 0).sum()
-    if family != "gamma0" and 3 * zeros > len(observed) and observed.min() == 0:
-        text = (
-            "Over a third of the observations are zero, to which this family gives no probability. "
-            "For precipitation, use the family 'gamma0'."
-        )
-        notices.append(Notice(text, "zeros", doubtful=True))
-    elif family == "gamma" and calm is None and zeros:
-        text = (
-            f"{zeros:,} of the observations are zero, and are read as less than the least positive "
-            "one. Set calm to the instrument's threshold or, for true zeros, use 'gamma0'."
-        )
-        notices.append(Notice(text, "calm"))
-    return notices

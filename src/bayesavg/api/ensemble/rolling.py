@@ -1,6 +1,5 @@
 """A fit for each date, on the dates before it."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +11,10 @@ import pandas as pd
 from bayesavg.api.arguments import warn_of
 from bayesavg.api.ensemble.base import Calibrated, published
 from bayesavg.api.ensemble.cases import Cases, Layout, show_lead
+from bayesavg.api.ensemble.notices import coverage_notices, window_notices
 from bayesavg.api.ensemble.single import Ensemble
 from bayesavg.api.ensemble.verification import date_numbers
-from bayesavg.core.arrays import Ints
+from bayesavg.core.arrays import Bools, Ints
 from bayesavg.core.checks import whole_number
 from bayesavg.core.distributions import Mixture
 from bayesavg.core.errors import InputError, Notice
@@ -25,6 +25,8 @@ from bayesavg.forecasts.ensemble.scores import error_of_mean
 from bayesavg.io.dates import read_dates, show_date
 from bayesavg.report.document import Document, Table
 from bayesavg.report.numbers import probability
+
+_MOST_CHECKED = 5000
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,8 @@ class _Fits(NamedTuple):
     plan: windows.Plan
     outcomes: list[windows.Outcome]
 
-    def fitted(self) -> Any:
-        """Whether each row has a fit."""
-        return np.array([*(isinstance(each, Calibration) for each in self.outcomes), False])[
-            self.plan.choice
-        ]
+    def fitted(self) -> Bools:
+        return windows.has_fit(self.outcomes, self.plan.choice)
 
 
 class RollingEnsemble(Calibrated):
@@ -51,8 +50,6 @@ class RollingEnsemble(Calibrated):
     Every forecast uses only what had been observed when it was issued. The tables have a row for
     each date with a fit; also for each station, and each lead, where those are fitted apart.
     """
-
-    _rolls = True
 
     def __init__(
         self,
@@ -64,8 +61,9 @@ class RollingEnsemble(Calibrated):
     ) -> None:
         super().__init__(settings, layout, cases)
         self._schedule = schedule
+        self._needs = ("dates", "stations") if schedule.by_station else ("dates",)
         self._fits = self._fit(cases, schedule.window)
-        self.notices = [*notices, *_notices(self._fits, cases)]
+        self.notices = [*notices, *window_notices(*self._fits, cases), *self._check_coverage()]
 
     @property
     def weights(self) -> pd.DataFrame:
@@ -146,6 +144,14 @@ class RollingEnsemble(Calibrated):
         choices: pd.Series[int] = table.set_index(list(keys))["window"]
         return choices.sort_index()
 
+    def _check_coverage(self) -> list[Notice]:
+        rows = np.flatnonzero(self._fits.fitted() & ~np.isnan(self._cases.observed))
+        if len(rows) > _MOST_CHECKED:
+            rows = np.random.default_rng(0).choice(rows, _MOST_CHECKED, replace=False)
+        cases, plan = self._cases.take(rows), self._fits.plan
+        fits = self._fits._replace(plan=plan._replace(choice=plan.choice[rows]))
+        return coverage_notices(self._forecast(fits, cases), cases, self._settings)
+
     def _matching(self, index: "pd.Index[Any]", station: Any, lead: Any) -> Any:
         """The rows of `index` that belong to one series."""
         mask = np.ones(len(index), bool)
@@ -197,10 +203,10 @@ class RollingEnsemble(Calibrated):
         return forecast(self._settings.family, parameters, cases.forecasts)
 
     def _mixture(self, cases: Cases) -> Mixture:
-        if cases is self._cases:
+        if cases.forecasts is self._cases.forecasts:
             return self._forecast(self._fits, cases)
         fits = self._fit(cases, self._schedule.window)
-        warn_of(_notices(fits, cases, expected=False))
+        warn_of(window_notices(*fits, cases, expected=False))
         return self._forecast(fits, cases)
 
 
@@ -209,24 +215,3 @@ def _calendar(cases: Cases, series: Ints) -> windows.Calendar:
     # With times such as 0.1, 0.2 and 0.3, rounding must not push the last known one out.
     slack = 1e-9 * leads if leads.dtype.kind == "f" else 0 * leads
     return windows.Calendar(times, times - leads + slack, series)
-
-
-def _notices(fits: _Fits, cases: Cases, expected: bool = True) -> list[Notice]:
-    """`expected` says that rows without a full window are no surprise, as at the data's start."""
-    notices, outcomes, choice = [], fits.outcomes, fits.plan.choice
-    if early := (choice < 0).sum():
-        text = f"{early:,} of the rows have no forecast, because no full window precedes them."
-        notices.append(Notice(text, "no_window", doubtful=not expected))
-    if len(failed := np.flatnonzero((choice >= 0) & ~fits.fitted())):
-        row, labels = failed[0], cases.labels()
-        place = f" at {labels['station'][row]}" if "station" in labels else ""
-        text = (
-            f"{len(failed):,} of the rows have no forecast, because their window could not be "
-            f"fitted. One is {show_date(labels['date'][row])}{place}. {outcomes[choice[row]]}"
-        )
-        notices.append(Notice(text, "failed_windows", doubtful=True))
-    counts = Counter(n for each in outcomes if isinstance(each, Calibration) for n in each.notices)
-    for notice, count in counts.items():
-        text = f"In {count:,} of {len(outcomes):,} windows: {notice}"
-        notices.append(Notice(text, notice.kind, notice.doubtful))
-    return notices

@@ -15,8 +15,6 @@ from bayesavg.report.numbers import cell, probability
 class Ensemble(Calibrated):
     """An ensemble calibrated on one set of rows. `ba.ensemble` makes it."""
 
-    _rolls = False
-
     def __init__(
         self,
         settings: Settings,

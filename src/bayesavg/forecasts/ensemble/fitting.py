@@ -1,5 +1,6 @@
 """One ensemble fit to one set of training rows, and its forecasts."""
 
+import contextlib
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.distributions import Mixture
 from bayesavg.core.errors import InputError, Notice
 from bayesavg.forecasts.ensemble.families import Family, Parameters, Training, TruncatedFamily
-from bayesavg.forecasts.ensemble.notices import UNCONVERGED, notices_of
+from bayesavg.forecasts.ensemble.notices import UNCONVERGED, few_rows, notices_of
 from bayesavg.forecasts.ensemble.optimiser import SPARE_WEIGHT, Point, Problem, creep, maximise
 
 FEWEST_ROWS = 5
@@ -19,8 +20,11 @@ _LEAST_SPREAD = 1e-6
 """As a part of the members' typical error."""
 _LEAST_OWN_SPREAD = 0.05
 """As a part of the common one. With no floor, the likelihood of separate spreads has no maximum."""
-_PAUSES = (3, 15, 60)
+_PAUSES = (5, 40, 250)
 """The steps of EM between one start of Newton's method and the next."""
+_EM_BUDGET = 4e6
+"""In steps times forecasts, for the last pause. Large fits have few peaks."""
+_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Settings:
     bias: str = "linear"
     spread: str = "common"
     tune_spread: bool = False
+    cross_validate: bool = False
 
 
 class Calibration(NamedTuple):
@@ -51,6 +56,14 @@ class _Fitted(NamedTuple):
     """What turns the problem's coefficients into the data's units."""
 
 
+class _Trial(NamedTuple):
+    """Rows to score, and the parameters that forecast them."""
+
+    parameters: Parameters
+    forecasts: Floats
+    observed: Floats
+
+
 def calibrate(settings: Settings, forecasts: Floats, observed: Floats) -> Calibration:
     """`forecasts` is (row, member), NaN if absent. Each row has an observation."""
     used, data = _training(settings, forecasts, observed)
@@ -59,14 +72,20 @@ def calibrate(settings: Settings, forecasts: Floats, observed: Floats) -> Calibr
     fitted = _common_spread(within, data, family.regress(data, settings.bias))
     if isinstance(family, TruncatedFamily) and settings.bias != "none":
         fitted = _allowing_for_truncation(within, family, data, fitted)
+    amounts = family.amounts(data.observed)
     if settings.spread == "member":
-        fitted = _own_spreads(fitted)
+        fitted = _own_spreads(fitted, amounts.std(ddof=1) ** (2 / family.exponent))
     floored = (fitted.point.coefficients <= fitted.problem.floor).all(axis=0)
-    narrow, rows = fitted.problem.sharing @ floored > 0, len(family.amounts(data.observed))
-    notices = notices_of(names[used], names[~used], data, _parameters(family, fitted), narrow, rows)
+    narrow = fitted.problem.sharing @ floored > 0
+    notices = notices_of(names[used], names[~used], data, _parameters(family, fitted), narrow)
     notices += [] if fitted.converged else [UNCONVERGED]
-    if settings.tune_spread:
-        fitted = _tuned(family, data, fitted)
+    if settings.cross_validate:
+        fitted = _tuned(fitted, family, _held_out(settings, forecasts, observed))
+    else:
+        notices += few_rows(len(amounts), len(fitted.point.shares) + floored.size - 1)
+        if settings.tune_spread:
+            trial = _Trial(_parameters(family, fitted), data.forecasts.T, data.observed)
+            fitted = _tuned(fitted, family, trial)
     parameters = {}
     for name, values in _parameters(family, fitted).items():
         parameters[name] = np.full(len(used), 0.0 if name == "weight" else np.nan)
@@ -129,7 +148,7 @@ def _common_spread(settings: Settings, data: Training, parameters: Parameters) -
     leads = [[[0.7], [0.3]], [[0.02], [1.0]]] if family.grows else [[[1.0]]]
     starts = [(grouping.sum(axis=0), np.array(each)) for each in leads]
     if not present.all():
-        starts.append(creep(problem, starts[0][0], 2 * starts[0][1], _PAUSES[1])[:2])
+        starts.append(creep(problem, starts[0][0], 2 * starts[0][1], 15)[:2])
     point, converged = _highest(problem, starts)
     if point.coefficients.sum() < 2 * _LEAST_SPREAD and np.ptp(errors) < 1e4 * errors.min():
         raise InputError(
@@ -176,14 +195,16 @@ def _allowing_for_truncation(
     return fitted
 
 
-def _own_spreads(common: _Fitted) -> _Fitted:
-    """A spread for each group. This likelihood has several peaks, so it is climbed repeatedly."""
+def _own_spreads(common: _Fitted, widest: float) -> _Fitted:
+    """A spread for each group. This likelihood has several peaks, so it is climbed repeatedly:
+    from the common spread, and from points on EM's usual path, which starts at the `widest`.
+    """
     sharing = (common.problem.grouping > 0).astype(float)
     floor = np.maximum(_LEAST_OWN_SPREAD * common.point.coefficients, common.problem.floor)
     problem = replace(common.problem, sharing=sharing, floor=floor)
     coefficients = common.point.coefficients.repeat(sharing.shape[1], axis=1)
-    starts = [(sharing.sum(axis=0), 2 * coefficients)]
-    for steps in _PAUSES:
+    starts = [(sharing.sum(axis=0), coefficients * widest / common.point.spread.mean())]
+    for steps in np.minimum(_PAUSES, max(int(_EM_BUDGET / problem.present.size), _PAUSES[1])):
         starts.append(creep(problem, *starts[-1], steps)[:2])
     point, converged = _highest(problem, [(common.point.shares, coefficients), *starts[1:]])
     return common._replace(problem=problem, point=point, converged=converged)
@@ -194,17 +215,31 @@ def _highest(problem: Problem, starts: list[tuple[Floats, Floats]]) -> tuple[Poi
     return max(peaks, key=lambda peak: peak[0].log_likelihood)
 
 
-def _tuned(family: Family, data: Training, fitted: _Fitted) -> _Fitted:
-    """Multiply the spread by the factor that gives the training rows their least CRPS."""
+def _held_out(settings: Settings, forecasts: Floats, observed: Floats) -> _Trial:
+    """Each block of neighbouring rows, with the fit to the others."""
+    plain, trials = replace(settings, tune_spread=False, cross_validate=False), []
+    for block in np.array_split(np.arange(len(observed)), _FOLDS):
+        others = np.delete(forecasts, block, axis=0), np.delete(observed, block)
+        with contextlib.suppress(InputError):  # As when this block holds nearly all the rain.
+            found = calibrate(plain, *others).parameters
+            by_row = {name: np.tile(each, (len(block), 1)) for name, each in found.items()}
+            trials.append((by_row, block))
+    if not trials:
+        raise InputError("Too little training data to cross-validate. Give more rows.")
+    rows = np.concatenate([block for _, block in trials])
+    parameters = {name: np.vstack([by_row[name] for by_row, _ in trials]) for name in trials[0][0]}
+    return _Trial(parameters, forecasts[rows], observed[rows])
+
+
+def _tuned(fitted: _Fitted, family: Family, trial: _Trial) -> _Fitted:
+    """Multiply the spread by the factor that gives the trial its least CRPS."""
     from scipy.optimize import minimize_scalar
 
-    parameters = _parameters(family, fitted)
+    parameters, forecasts, observed = trial
 
     def score(log_factor: float) -> float:
         scaled = {name: parameters[name] * math.exp(log_factor) for name in family.spread_names}
-        return float(
-            forecast(family, parameters | scaled, data.forecasts.T).crps(data.observed).sum()
-        )
+        return float(np.nansum(forecast(family, parameters | scaled, forecasts).crps(observed)))
 
     best = minimize_scalar(score, bounds=(-4, 3), options={"xatol": 1e-3}).x
     point = fitted.problem.at(fitted.point.shares, fitted.point.coefficients * math.exp(best))

@@ -16,9 +16,9 @@ UNCONVERGED = Notice(
 
 
 def notices_of(
-    names: Any, unused: Any, data: Training, parameters: Parameters, narrow: Bools, rows: int
+    names: Any, unused: Any, data: Training, parameters: Parameters, narrow: Bools
 ) -> list[Notice]:
-    """`names` are the members that took part, and `rows` counts those that bear on the spread."""
+    """`names` are the members that took part."""
     weighty = parameters["weight"] > 0
     constant = np.fmax.reduce(data.forecasts, axis=1) == np.fmin.reduce(data.forecasts, axis=1)
     separating = parameters.get("least_chance", 0) > 0
@@ -35,17 +35,19 @@ def notices_of(
             "A member's spread shrank to its floor, to fit a few rows. Use a common spread.",
         ),
     }
-    notices = [
+    return [
         Notice(text.format(quoted(who)), kind, kind == "narrow")
         for kind, (who, text) in by_member.items()
         if len(who)
     ]
-    weights = int(data.groups.max()) + 1
-    if rows < max(25, 4 * weights):
-        grave = rows < max(10, 2 * weights)
-        text = (
-            f"There are {'very ' * grave}few training rows for so many parameters, which makes "
-            "forecasts too confident. Give more rows, or group the members."
-        )
-        notices.append(Notice(text, "few_rows", grave))
-    return notices
+
+
+def few_rows(rows: int, parameters: int) -> list[Notice]:
+    """In simulations, 80% intervals hold about 70% at `enough` rows, and 75% at twice that."""
+    if rows >= 2 * (enough := 15 + parameters):
+        return []
+    text = (
+        f"There are {'very ' * (rows < enough)}few training rows for so many parameters, which "
+        "makes forecasts too confident. Give more rows, or set the cross-validate option."
+    )
+    return [Notice(text, "few_rows", rows < enough)]

@@ -140,7 +140,9 @@ def creep(problem: Problem, shares: Floats, coefficients: Floats, steps: int) ->
         counts = claims.sum(axis=1) + 1e-9
         growth = 1 + excess.sum(axis=1) @ problem.sharing / (counts @ problem.sharing)
         coefficients = np.maximum(point.coefficients * np.sqrt(growth.clip(0.1)), problem.floor)
-        point = problem.at(counts @ (problem.grouping > 0), coefficients)
+        last, point = point, problem.at(counts @ (problem.grouping > 0), coefficients)
+        if abs(point.log_likelihood - last.log_likelihood) < 1e-6:
+            break
     return point
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.errors import InputError
 from bayesavg.core.tasks import Report, Runner
 from bayesavg.forecasts.ensemble.families import Parameters
@@ -82,6 +82,11 @@ def fit_windows(
 
     done = runner.map(_fit_batch, batches(), "Fitting windows", len(sizes))
     return [outcome for outcomes in done for outcome in outcomes]
+
+
+def has_fit(outcomes: list[Outcome], choice: Ints) -> Bools:
+    """For each row."""
+    return np.array([*(isinstance(each, Calibration) for each in outcomes), False])[choice]
 
 
 def stack_parameters(outcomes: list[Outcome], choice: Ints) -> Parameters:
