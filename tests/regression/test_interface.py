@@ -239,3 +239,11 @@ def test_wide_factors_count_against_the_rows():
     data = data.astype("category").add_prefix("f").assign(y=random.standard_normal(40))
     space = ba.fit("y ~ .", data, max_size=1)._analysis.space
     assert take_census(replace(space, max_size=45)).models == sum(comb(45, q) for q in range(5))
+
+
+def test_levels_that_look_alike_are_pointed_out():
+    data = ba.dataset("usair")[:40]
+    with pytest.warns(ba.ReliabilityWarning, match="'North', 'north.'"):
+        ba.fit("SO2 ~ site", data.assign(site=["North", "South", "north.", "East"] * 10))
+    genes = ba.fit("SO2 ~ gene", data.assign(gene=["AA", "Aa", "aa", "Aa"] * 10))
+    assert [notice.kind for notice in genes.notices] == ["look-alike-levels"]

@@ -1,6 +1,7 @@
 """Factors: columns whose values are levels."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -14,7 +15,7 @@ from bayesavg.core.arrays import Bools, Ints
 MAX_DIGIT_CODES = 20
 
 # Wider than what float() reads, so as to catch "1,5", "$12", "40%" and "<0.1".
-_NUMBER_LIKE = re.compile(r"[-+\u2212<>$€£(\s]*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[%$€£)]?")
+_NUMBER_LIKE = re.compile(r"[-+\u2212<>$€£(\s]*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[-%$€£)]?")
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,14 @@ class Factor:
             return False  # codes such as "1", "2", "3", made text on purpose
         counts = self.counts()
         return bool(numeric.mean() > 0.5 or counts[numeric].sum() > counts.sum() / 2)
+
+    def look_alikes(self) -> list[str]:
+        """The first levels that differ only in case, width, spacing or a final full stop."""
+        groups: dict[str, list[str]] = {}
+        for level in self.levels:
+            plain = "".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
+            groups.setdefault(plain, []).append(level)
+        return next((group for group in groups.values() if len(group) > 1), [])
 
     def least_numeric_row(self) -> int:
         """The first row that holds a word, or failing that a decorated number, or any value."""
