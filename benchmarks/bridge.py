@@ -14,7 +14,7 @@ from benchmarks.harness import seconds, show
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from marginal.posteriors import POSTERIORS
 
-SEEDS, DRAWS = 12, 4000
+SEEDS, DRAWS = 10, 4000
 # Each density as R would have it, with its lower and upper bounds.
 IN_R = {
     "beta": ("2 * log(t) + 18 * log1p(-t)", "0", "1"),
@@ -99,4 +99,4 @@ def run(setup):
     gain, batch, plain = map(statistics.geometric_mean, zip(*rows, strict=True))
     show("squared error x density calls", "geometric mean", gain, "2x")
     show("time, vectorised density", "geometric mean", batch, "5x")
-    show("time, density called point by point", "geometric mean", plain, "5x")
+    show("time, NumPy density called point by point", "geometric mean", plain, "5x")

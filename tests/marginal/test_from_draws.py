@@ -78,6 +78,12 @@ def test_a_large_shift_keeps_its_digits():
     assert 0 < found.error < 0.001
 
 
+def test_one_parameter_may_be_a_number_or_an_array():
+    forms = [lambda t: shifted(t[0]), shifted, lambda t: math.log(t**2 * (1 - t) ** 18) - 100000]
+    found = [ba.evidence_from_draws(BETA.draws(0).ravel(), f, (0, 1), calls=512) for f in forms]
+    assert np.ptp([each.log_evidence for each in found]) < 1e-9
+
+
 def test_an_iteration_cut_short_says_so():
     with pytest.warns(ba.ReliabilityWarning, match="cut short"):
         assert not estimate("beta", max_iterations=1).converged
@@ -208,7 +214,8 @@ SHARES = np.random.default_rng(0).dirichlet([2, 3, 4], 500)
         ({"draws": np.vstack([FLAT, [1, np.nan, 1]])}, r"Draw 1000 .* theta\[1\] = nan"),
         ({"draws": FLAT * [1, 0, 1]}, r"theta\[1\] is -?0 in every draw"),
         ({"draws": np.ceil(FLAT)}, "whole values"),
-        ({"draws": FLAT[:, [0, 0, 2]]}, r"'theta\[0\]', 'theta\[1\]' determine each other"),
+        ({"draws": FLAT[:, [0, 0, 2]]}, r"'theta\[0\]', 'theta\[1\]' cannot vary freely"),
+        ({"draws": FLAT[np.arange(1000).clip(800)]}, "stuck"),
         ({"draws": SHARES, "bounds": (0, 1)}, "simplex"),
         ({"draws": np.tile(FLAT[:100], 10), "bounds": None}, "too few for 30"),
         ({"draws": {"a": FLAT[:, 0], "b": FLAT[1:, 1]}}, "must all start with"),

@@ -49,7 +49,7 @@ def normal_bridge(drawn: Drawn, settings: Settings) -> Estimate:
 
 def warp3(drawn: Drawn, settings: Settings) -> Estimate:
     """Bridge sampling of the density averaged with its mirror image (Meng and Schilling 2002)."""
-    split = drawn.split(settings.calls // 8)
+    split = drawn.split(settings.calls // 4)
     warp = Warp.normal(split.training)
 
     def symmetric(points: Floats, logs: Floats) -> Floats:
@@ -120,7 +120,7 @@ def _best_proposal(drawn: Drawn, split: Split) -> Warp | Mixture:
     warp, held_out = Warp.fit(split.training, split.effective_size), drawn.rows(split.held_out)
     logs, dimension = warp.log_density(held_out), held_out.shape[1]
     low, high = np.quantile(drawn.at_draws(split.held_out).ravel() - logs, [0.25, 0.75])
-    noise = 2 * dimension / math.sqrt(split.effective_size)  # No proposal could remove this much.
+    noise = 1.3 * dimension / math.sqrt(split.effective_size)  # No proposal could remove this much.
     if high - low < math.hypot(_POOR_FIT, noise) or dimension > _MOST_MIXED:
         return warp
     # A chain that seldom changes cluster has a tiny effective size, but knows each cluster well.

@@ -53,8 +53,8 @@ class Pool:
                     f"{quoted(tables[0].columns)}, and {name!r} gives {quoted(table.columns)}."
                 )
         values = [table.to_numpy() for table in tables]
-        shares = (weights[kept] / weights[kept].sum()).to_numpy(np.float64)
-        return cls(names, shares, errors[kept].to_numpy(np.float64), values, tables[0].columns)
+        shares = np.asarray(weights[kept] / weights[kept].sum(), np.float64)
+        return cls(names, shares, np.asarray(errors[kept], np.float64), values, tables[0].columns)
 
     def table(self, level: float) -> pd.DataFrame:
         means = np.array([each.mean(axis=0) for each in self.values])

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesavg.api import arguments
 from bayesavg.api.evidence import averaging
 from bayesavg.api.evidence.bayes_factor import BayesFactor, error_text, factor_text
 from bayesavg.api.evidence.result import Evidence
@@ -93,7 +92,7 @@ class EvidenceComparison(Comparison):
         pandas.DataFrame
             `mean`, `sd`, `lower`, `upper`, and the Monte Carlo `error` of the mean.
         """
-        arguments.interval_level(level)
+        level = number_between("level", level, 0, 1)
         return self._pool(of, missing).table(level)
 
     def draws(

@@ -1,5 +1,7 @@
 """Joins draws to a log density: a function with bounds, a `Model`, or a PyMC model."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,13 +49,19 @@ class Density:
         rows, names = self.sample.rows, self.sample.layout.columns
         self._check_continuous()
         free = self.encode(rows)
-        if is_aligned := free.shape == rows.shape:
+        if free.shape == rows.shape:
             # A transform would hide that shares with plain bounds sum to one.
             shares = (free[0] != rows[0]) & (rows.min(axis=0) >= 0) & (rows.max(axis=0) <= 1)
             if shares.sum() > 1:
                 samples.check_independent(rows[:, shares], np.array(names)[shares].tolist())
-        samples.check_independent(free, names if is_aligned else None)
+        samples.check_enough(*free.shape)
         return free.reshape(*self.sample.values.shape[:2], -1)
+
+    def check_spread(self, free: Floats) -> None:
+        """The start of the chains fits the proposal, so it must vary in every direction."""
+        names, (_, length, dimension) = self.sample.layout.columns, free.shape
+        start = free[:, : length * 7 // 10].reshape(-1, dimension)
+        samples.check_independent(start, names if len(names) == dimension else None)
 
     def _check_continuous(self) -> None:
         samples.check_continuous(self.sample)
@@ -82,6 +90,8 @@ def read(draws: Any, log_density: Any, bounds: Any, vectorized: bool, rng: Gener
         raise InputError("The draws come first: evidence_from_draws(draws, log_density).")
     if not _is_pymc(log_density) and not isinstance(log_density, Model):
         sample = read_sample(draws)
+        if sample.values.shape[-1] == 1 and callable(log_density) and not sample.layout.keyed:
+            log_density = log_density if vectorized else partial(_of_one_number, log_density)
         function = LogFunction(log_density, sample.layout, vectorized, "log density")
         return Density(sample, function, samples.read_bounds(bounds, sample.layout))
     if bounds is not None or vectorized:
@@ -91,6 +101,14 @@ def read(draws: Any, log_density: Any, bounds: Any, vectorized: bool, rng: Gener
     from bayesavg.api.evidence.pymc_models import PymcDensity
 
     return PymcDensity(draws, log_density, rng)
+
+
+def _of_one_number(function: Callable[[Any], Any], point: Floats) -> Any:
+    """A density of one parameter may be written with `math`, which takes no array."""
+    try:
+        return function(point)
+    except TypeError:
+        return function(point[0])
 
 
 def _is_pymc(given: Any) -> bool:

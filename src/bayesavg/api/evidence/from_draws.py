@@ -130,6 +130,7 @@ def _by_proposal(density: Density, caller: Caller, method: str, settings: Settin
     if piles:
         places = places[piles.clear.ravel()[places]][None]
     free = free.reshape(-1, free.shape[-1])[places]
+    density.check_spread(free)
     decode = piles.short_of(density.decode) if piles else density.decode
     drawn = Drawn(free, decode, caller, lambda draw: density.sample.show(places.item(draw)))
     caller.expect(settings.calls)

@@ -236,15 +236,18 @@ def check_continuous(sample: Sample) -> None:
             )
 
 
-def check_independent(free: Floats, names: list[str] | None) -> None:
-    """Refuse rows of draws that lie in a plane. `names` label the columns, where they can."""
-    count, dimension = free.shape
+def check_enough(count: int, dimension: int) -> None:
     if count < 4 * dimension:
         raise InputError(
             f"{count:,} draws are too few for {dimension:,} parameters: at least "
             f"{4 * dimension:,} are needed, and {40 * dimension:,} would be better."
         )
-    centred = free - free.mean(axis=0)
+
+
+def check_independent(free: Floats, names: list[str] | None) -> None:
+    """Refuse rows of draws that lie in a plane. `names` label the columns, where they can."""
+    centred = free - free[0]
+    centred -= centred.mean(axis=0)
     products = centred.T @ centred
     lengths = np.sqrt(products.diagonal()) + np.finfo(float).tiny
     sizes, directions = np.linalg.eigh(products / lengths / lengths[:, None])
@@ -252,6 +255,6 @@ def check_independent(free: Floats, names: list[str] | None) -> None:
         tied = np.abs(directions[:, 0]) > 1e-3
         which = quoted(np.array(names)[tied]) if names else "Some parameters"
         raise InputError(
-            f"{which} determine each other in the draws. Leave out derived quantities, and give "
+            f"{which} cannot vary freely in the draws. Leave out derived quantities, and give "
             'shares that sum to one the bound "simplex". If the chain is stuck, run it again.'
         )
