@@ -10,7 +10,7 @@ import pandas as pd
 from bayesavg.api import fitting
 from bayesavg.api.fit import Fit
 from bayesavg.cli.options import FileOptions, ModelOptions, SearchOptions
-from bayesavg.core.text import split_list
+from bayesavg.core.text import split_terms
 from bayesavg.io.frames import as_frame
 from bayesavg.regression.formula import column_names
 
@@ -41,7 +41,7 @@ class Regression:
         return as_frame(path, column_names(self._formulas), **asdict(self._files))
 
     def terms(self, text: str) -> list[str]:
-        return [text] if text in self.frame.columns else split_list(text, ",+")
+        return split_terms(text, self.frame.columns)
 
     def fit(self) -> Fit:
         formula = self._formulas if len(self._formulas) > 1 else self._formulas[0]

@@ -1,5 +1,7 @@
 """Lists written as text."""
 
+from collections.abc import Container
+
 
 def split_list(text: str, separators: str = ",") -> list[str]:
     """Split at the separators that no bracket or backtick encloses."""
@@ -13,3 +15,8 @@ def split_list(text: str, separators: str = ",") -> list[str]:
         else:
             parts[-1] += character
     return [part.strip() for part in parts if part.strip()]
+
+
+def split_terms(text: str, columns: Container[str]) -> list[str]:
+    """Terms separated by commas or plus signs, unless the whole text is a column's name."""
+    return [text] if text in columns else split_list(text, ",+")
