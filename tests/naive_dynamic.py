@@ -29,6 +29,7 @@ def one_model(x, y, rule, lam, kappa, prior, noise, horizon):
         theta = x[0] * y[0] / (x[0] @ x[0])
         noise = (y[0] ** 2 + y[0] ** 2 / (prior * x[0] @ x[0])) / 2
     ahead = np.full((len(y) + horizon, 3), np.nan)
+    last = squares = jumps = 0
     for t in range(len(y)):
         fit, df = 0.0, {"conjugate": kappa * count, "edma": kappa * count + 1}.get(rule, np.inf)
         if rule == "edma" and t == 0:
@@ -36,11 +37,16 @@ def one_model(x, y, rule, lam, kappa, prior, noise, horizon):
             continue
         if (target := t + horizon - 1) < len(y):
             spread = x[target] @ cov @ x[target] / lam**horizon
+            overlap = np.clip(4 * (squares + 1) / (jumps + 2 / horizon) - 1, 1, 2 * horizon - 1)
+            spread *= 1 if rule == "known" else 2 * overlap - 1
             ahead[target] = x[target] @ theta, np.sqrt(spread + noise), df
         cov = cov / lam
         if not np.isnan(error := y[t] - x[t] @ theta):
             total = x[t] @ cov @ x[t] + noise
             fit = stats.t.logpdf(error, df, scale=np.sqrt(total))
+            score = error / np.sqrt(total + error**2 / 9)
+            squares, jumps = 0.99 * squares + score**2, 0.99 * jumps + (score - last) ** 2
+            last = score
             gain = cov @ x[t] / total
             theta, cov = theta + gain * error, cov - np.outer(gain, gain) * total
             count = kappa * count + 1

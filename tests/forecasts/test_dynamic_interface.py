@@ -30,6 +30,7 @@ def kinds(fit):
 DATED = {
     "text": dated,
     "typed": lambda: simulate().assign(when=MONTHS),
+    "objects": lambda: simulate().assign(when=MONTHS.date),
     "index": lambda: simulate().set_axis(MONTHS),
     "zoned": lambda: simulate().set_axis(MONTHS.tz_localize("Asia/Tokyo")),
     "periods": lambda: simulate().set_axis(MONTHS.to_period("M")),
@@ -63,6 +64,37 @@ def test_ambiguous_dates_and_gaps():
     assert kinds(ba.dynamic(FORMULA, data, date_order="dmy")) == []
     assert kinds(ba.dynamic(FORMULA, dated().drop(index=30))) == ["uneven-dates"]
     assert kinds(ba.dynamic(FORMULA, data, date=None)) == []
+    working = simulate().set_axis(pd.bdate_range("2020", periods=60))
+    assert kinds(ba.dynamic(FORMULA, working)) == []
+    assert kinds(ba.dynamic(FORMULA, working.drop(working.index[7]))) == ["uneven-dates"]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        simulate().assign(year=range(1960, 2020)),
+        simulate().assign(Year=MONTHS.year, month=MONTHS.month),
+        simulate().assign(time=MONTHS.astype(str)),
+        simulate().set_axis(MONTHS.astype(str)),
+        simulate().set_axis(pd.RangeIndex(60, name="t")),
+    ],
+)
+def test_rows_that_run_backwards_are_not_taken_as_they_come(data):
+    assert_allclose(ba.dynamic(FORMULA, data).forecasts, ba.dynamic(FORMULA, simulate()).forecasts)
+    with pytest.raises(ba.InputError, match="out of order"):
+        ba.dynamic(FORMULA, data[::-1])
+
+
+def test_a_predictor_may_have_a_name_like_a_date():
+    data = simulate().assign(month=MONTHS.month).rename(columns={"a": "time"})
+    assert kinds(ba.dynamic("y ~ time + month", data)) == []
+
+
+def test_old_rows_are_not_appended_again():
+    data = simulate()
+    with pytest.raises(ba.InputError, match="only the new rows"):
+        ba.dynamic(FORMULA, data[:50]).update(data)
+    assert len(ba.dynamic(FORMULA, data[:20]).update(data[20:].to_dict("list")).forecasts) == 60
 
 
 def test_earlier_dates_settle_a_new_one():
@@ -96,7 +128,12 @@ def test_notices():
     assert kinds(constant) == ["constant-column"]
     assert_allclose(constant.inclusion["k"], 0.5)
     assert kinds(ba.dynamic("y ~ a", data, horizon=2)) == ["known-in-advance"]
-    assert kinds(ba.dynamic("y ~ a", data, variance=1e4)) == ["miscalibrated"]
+    with pytest.warns(ba.ReliabilityWarning, match="too wide"):
+        fit = ba.dynamic("y ~ a", data, variance=1e4)
+    assert kinds(fit) == ["miscalibrated"]
+    with pytest.warns(ba.ReliabilityWarning, match="too wide"):
+        fit.update({"y": 1, "a": 1})
+    assert "the first 9 row(s), which get no forecast" in repr(ba.dynamic(FORMULA, data))
 
 
 def test_transforms_with_fixed_constants_are_allowed():
@@ -203,6 +240,15 @@ def test_files_hold_no_unused_column_and_are_checked(tmp_path):
     saved_dynamic.save(replace(fit._study, average=other.average), path)
     with pytest.raises(ba.InputError, match="damaged"):
         ba.load(path)
+
+
+def test_the_command_takes_a_prior_by_column(tmp_path, capsys):
+    simulate().to_csv(path := str(tmp_path / "data.csv"), index=False)
+    command = ["dynamic", path, "y ~ lag(a, 2)", "--json", "--prior-variance"]
+    assert run([*command, "Intercept=4, lag(a, 2)=0.5"]) == 0
+    fit = ba.dynamic("y ~ lag(a, 2)", path, prior_variance={"Intercept": 4, "lag(a, 2)": 0.5})
+    assert json.loads(capsys.readouterr().out)["inclusion"] == fit.inclusion.iloc[-1].to_dict()
+    assert run([*command, "a=b"]) == 2
 
 
 def test_command(tmp_path, monkeypatch, capsys):

@@ -80,6 +80,35 @@ def test_default_intervals_cover(predictors, signal):
     assert 0.87 < np.mean(inside) < 0.94
 
 
+@pytest.mark.parametrize("variance", ["conjugate", "ewma", "moment"])
+@pytest.mark.parametrize("cause", ["strong", "late"])
+def test_a_large_effect_is_not_taken_for_noise(variance, cause):
+    data = simulate(120).assign(late=np.arange(120) // 30 % 2)
+    signal = 50 * data["a"] if cause == "strong" else 100 * data["late"]
+    fit = ba.dynamic("y ~ a + late", data.assign(y=signal + data["c"]), variance=variance)
+    rows = fit.forecasts[60:]
+    assert rows["sd"].median() == pytest.approx(data["c"].std(), rel=0.25)
+    assert (rows["mean"] - signal[60:]).abs().mean() < 0.5
+
+
+@pytest.mark.parametrize(("horizon", "memory"), [(4, 0.9), (8, 0.9), (8, 0)])
+def test_intervals_several_rows_ahead_cover(horizon, memory):
+    inside, formula = [], f"y ~ lag(y, {horizon}) + lag(a, {horizon})"
+    for seed in range(40):
+        data = simulate(250, seed=seed).ewm(alpha=1 - memory, adjust=False).mean()[50:]
+        fit = ba.dynamic(formula, data.assign(y=data["c"]), horizon=horizon)
+        inside.append(abs(fit.observed - fit.forecasts["mean"]) < 1.645 * fit.forecasts["sd"])
+    assert 0.86 < np.mean(np.array(inside)[:, 60:]) < 0.93
+
+
+@pytest.mark.parametrize("variance", ["conjugate", "ewma"])
+def test_a_start_without_noise_is_outgrown(variance):
+    data = simulate(150)
+    steps = data["c"].where(data.index > 20, 0)
+    fit = ba.dynamic("y ~ lag(y) + a", data.assign(y=(1 + steps).cumsum()), variance=variance)
+    assert (fit.observed - fit.forecasts["mean"])[60:].abs().mean() < 1.1 * steps[60:].abs().mean()
+
+
 def test_it_follows_a_change_of_model():
     fit = ba.dynamic("y ~ .", simulate(400), coefficient_forgetting=0.95, model_forgetting=0.95)
     assert fit.selection["terms"][[190, 390]].map(lambda terms: terms[0]).tolist() == ["a", "b"]
@@ -100,7 +129,8 @@ def test_long_collinear_stretches_do_not_wind_up(options):
 
 def test_an_exact_fit_stays_finite():
     data = simulate(300).assign(y=lambda d: 3 + 2 * d["a"])
-    forecasts = ba.dynamic("y ~ .", data).forecasts[8:]
+    with pytest.warns(ba.ReliabilityWarning, match="too wide"):
+        forecasts = ba.dynamic("y ~ .", data).forecasts[8:]
     assert np.isfinite(forecasts).all(axis=None)
     assert_allclose(forecasts["mean"], data["y"][8:], atol=1e-6)
 
@@ -108,7 +138,8 @@ def test_an_exact_fit_stays_finite():
 def test_a_wild_response_costs_no_digits():
     data = simulate()
     data.loc[30, "y"] = 1e12
-    fit = ba.dynamic("y ~ .", data)
+    with pytest.warns(ba.ReliabilityWarning, match="Look for outliers"):
+        fit = ba.dynamic("y ~ .", data)
     assert_allclose(fit.forecasts["log_density"], fit.distribution().log_density(data["y"]))
 
 
@@ -163,5 +194,6 @@ def test_predictions_are_the_forecasts_to_come(horizon):
     assert ahead.index.tolist() == pd.date_range("1998-10", periods=horizon, freq="QS").tolist()
     assert_allclose(ahead[["mean", "sd"]], whole[35 : 35 + horizon])
     given = fit.predict(data[35 : 35 + horizon][::-1].drop(columns="y")).table()
+    assert_allclose(fit.predict(data[35:]).sd[:horizon], whole["sd"][35 : 35 + horizon])
     assert_frame_equal(given[["mean", "sd"]], whole[35 : 35 + horizon][::-1])
     assert len(fit.forecasts) == 35

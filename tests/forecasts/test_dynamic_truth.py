@@ -159,6 +159,7 @@ LAGS |= {f"lag({name})": (name, 1) for name in ("ROUTP", "UNEMP", "OIL", "MS")}
 
 
 def reference_options(name, data):
+    """As in the table of docs/dynamic.md."""
     given = {"prior_variance": 100, "initial_variance": 1}
     edma = {"variance": "edma", "forecast_weights": "updated"}
     spread = {term: data[column].shift(lag)[2:].var() for term, (column, lag) in LAGS.items()}

@@ -31,8 +31,9 @@ class DynamicOptions:
     """How the noise variance is learnt: conjugate, ewma, moment or edma. Or its known value."""
     variance_forgetting: float | None = None
     """The weight that the variance's past keeps at each row."""
-    prior_variance: float | None = None
-    """Of every coefficient, about zero. The default is free of the data's units."""
+    prior_variance: str = "auto"
+    """Of the coefficients, about zero: a number, or by column as in Intercept=100,a=1. The default
+    is free of the data's units."""
     initial_variance: float | None = None
     """The first noise variance. The default comes from the warm-up."""
     warmup: int | None = None

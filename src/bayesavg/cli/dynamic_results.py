@@ -14,7 +14,7 @@ from bayesavg.api.saving import load
 from bayesavg.cli import output
 from bayesavg.core.errors import InputError
 from bayesavg.core.tasks import Runner
-from bayesavg.core.text import split_list
+from bayesavg.core.text import split_list, split_terms
 from bayesavg.io.dates import show_date
 from bayesavg.io.frames import as_frame
 from bayesavg.regression.formula import column_names
@@ -42,16 +42,14 @@ def fitted(
 ) -> DynamicFit:
     formula = list(formulas) if len(formulas) > 1 else formulas[0]
     frame = as_frame(data, column_names(formula), **reading)
-    always = (
-        [text] if text in frame.columns else split_list(text, ",+") for text in model["always"]
-    )
     keywords = {
         **model,
         **{
             name: _numbers(name, model[name])
             for name in ("coefficient_forgetting", "model_forgetting")
         },
-        "always": [term for terms in always for term in terms],
+        "always": [term for text in model["always"] for term in split_terms(text, frame.columns)],
+        "prior_variance": _prior_variance(model["prior_variance"]),
         "date": None if model["date"] == "none" else model["date"],
     }
     numbered = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
@@ -71,6 +69,19 @@ def _numbers(name: str, text: str) -> list[float]:
     except ValueError:
         option = name.replace("_", "-")
         raise InputError(f"--{option} takes numbers, as in 0.95,0.99; got {text!r}.") from None
+
+
+def _prior_variance(text: str) -> float | dict[str, float] | str:
+    try:
+        if "=" not in text:
+            return text if text == "auto" else float(text)
+        pairs = (part.rsplit("=", 1) for part in split_list(text))
+        return {name.strip().strip("`"): float(value) for name, value in pairs}
+    except ValueError:
+        raise InputError(
+            "--prior-variance takes a number, or one for each column as in Intercept=100,a=1; "
+            f"got {text!r}."
+        ) from None
 
 
 class Report:

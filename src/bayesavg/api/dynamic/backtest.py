@@ -15,8 +15,7 @@ from bayesavg.forecasts.dynamic.scores import diebold_mariano
 from bayesavg.io.dates import read_dates
 
 
-def backtest(study: Study, benchmark: Any, start: Any, runner: Runner) -> pd.DataFrame:
-    rival = benchmark_for(study, benchmark, runner)
+def backtest(study: Study, rival: Study, start: Any) -> pd.DataFrame:
     found = own_errors(study) | {"benchmark": errors(rival, rival.average.forecasts)}
     rows = _from(study, start) & ~np.isnan(sum(found.values())).any(axis=0)
     if not rows.any():

@@ -64,8 +64,8 @@ def dynamic(
         The coefficients' variance about a prior mean of zero, as a number or by column; and the
         first noise variance. By default both come from the warm-up, free of the data's units.
     warmup
-        How many complete rows set those defaults, and get no forecast. By default three more than
-        the largest model's terms, and at least 8.
+        How many complete rows set those defaults. Their forecasts and coefficients are NaN. It may
+        be as few as 4; the default is three more than the largest model's terms, and at least 8.
     probability_floor
         Added to each model's probability after every update.
     forecast_weights
@@ -84,4 +84,6 @@ def dynamic(
         settings=settings,
     )
     history = History.of(as_frame(data, column_names(formula)), date, date_order)
-    return DynamicFit(Study.of(request, history, runner), runner)
+    fit = DynamicFit(Study.of(request, history, runner), runner)
+    arguments.warn_of(fit.notices)
+    return fit

@@ -1,7 +1,7 @@
 """The rows so far, and their order in time."""
 
 import contextlib
-import re
+from collections.abc import Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from bayesavg.api.dynamic import timeline
 from bayesavg.core.arrays import Ints
-from bayesavg.core.errors import InputError, Notice, quoted
+from bayesavg.core.errors import InputError, Notice
 from bayesavg.io.dates import read_dates, show_date
 from bayesavg.regression.formula.table import Table
 
-_DATE_NAME = re.compile(r"(.*[_ ])?date|datetime|timestamp", re.I)
 _CONTEXT = 16
 
 
@@ -31,7 +31,9 @@ class History:
     def of(cls, frame: pd.DataFrame, date: str | None, date_order: str | None) -> Self:
         if not isinstance(date, str | None):
             raise InputError(f"date must be a column's name, 'auto' or None; got {date!r}.")
-        found = _find_dates(frame) if date == "auto" else date or False
+        found = timeline.find_dates(frame) if date == "auto" else date or False
+        if date == "auto" and not found:
+            timeline.check_not_shuffled(frame)
         if date_order and not found:
             raise InputError("date_order needs dates. Name their column with the date option.")
         undated = cls(frame.copy(deep=False), found, date_order)
@@ -40,8 +42,7 @@ class History:
         except InputError as error:
             if date != "auto":
                 raise
-            remedy = "Or take the rows as they come, with date=None (--date none)."
-            raise InputError(f"{error} {remedy}") from None
+            raise InputError(f"{error} {timeline.AS_THEY_COME}") from None
 
     @cached_property
     def order(self) -> Ints:
@@ -71,7 +72,7 @@ class History:
         notices = []
         if not self.times.is_monotonic_increasing:
             notices.append(Notice("The rows were put in order of date.", "rows-sorted"))
-        gaps = np.diff((axis := self.axis).to_numpy())
+        gaps = timeline.gaps(axis := self.axis)
         if len(gaps) > 1 and (long := np.flatnonzero(gaps > 1.5 * gaps.min())).size:
             text = (
                 f"The dates are unevenly spaced, with {len(long):,} longer gap(s), the first after "
@@ -81,16 +82,18 @@ class History:
             notices.append(Notice(text, "uneven-dates"))
         return notices
 
-    def extended(self, new: pd.DataFrame, known: int) -> Self:
+    def extended(self, new: pd.DataFrame, known: int, responses: Set[str]) -> Self:
         """With rows added. One may replace a row after the first `known` in time."""
         old = self.frame
         if self.date is True and not isinstance(new.index, type(old.index)):
-            new = _indexed_like(new, old.index)
+            new = timeline.indexed_like(new, old.index)
         elif isinstance(self.date, str) and self.date in old.index.names and self.date in new:
             new = new.set_index(self.date)
         elif isinstance(self.date, str) and self.date not in Table(new):
             raise InputError(f"The new rows need their dates, in {self.date!r}.")
         is_unlabelled = new.index.equals(pd.RangeIndex(len(new))) and new.index.name is None
+        if is_unlabelled and self.times is None:
+            _check_not_repeated(old.loc[:, old.columns.isin(responses)], new)
         if is_unlabelled and old.index.dtype.kind in "iu":
             new = new.set_axis(pd.Index(new.index + old.index.max() + 1, name=old.index.name))
         frame = pd.concat([old, new.loc[:, new.columns.isin(old.columns)]])
@@ -119,7 +122,9 @@ class History:
     def labels_ahead(self, count: int) -> "pd.Index[Any]":
         """`axis` and `count` more: dates or numbers if their spacing is clear, else +1, +2, ..."""
         index = self.in_time.index if isinstance(self.frame.index, pd.PeriodIndex) else self.axis
-        return index.append(_future(index[-60:], count)).rename(index.name) if count else index
+        return (
+            index.append(timeline.future(index[-60:], count)).rename(index.name) if count else index
+        )
 
     def _read_times(self, frame: pd.DataFrame) -> "pd.Index[Any]":
         name = self.date if isinstance(self.date, str) else str(frame.index.name or "date")
@@ -138,46 +143,9 @@ class History:
         return self._read_times(frame)
 
 
-def _find_dates(frame: pd.DataFrame) -> str | bool:
-    if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
-        return True
-    table = Table(frame)
-    names = [*table.names, *(str(name) for name in frame.index.names if name is not None)]
-    dtypes = zip(table.names, frame.dtypes, strict=True)
-    typed = [name for name, d in dtypes if d.kind == "M" or isinstance(d, pd.PeriodDtype)]
-    found = [name for name in names if name.lower() == "date"]
-    found = found or [name for name in names if name in typed or _DATE_NAME.fullmatch(name)]
-    if len(set(found)) > 1:
-        raise InputError(f"Any of {quoted(found)} could date the rows. Name one with date.")
-    return found[0] if found else False
-
-
-def _indexed_like(new: pd.DataFrame, index: "pd.Index[Any]") -> pd.DataFrame:
-    """New rows for data that are dated by their index."""
-    name = index.name or "date"
-    dates = read_dates(new.get(name, new.index), str(name))
-    if not isinstance(dates, pd.DatetimeIndex):
-        raise InputError(f"The new rows need their dates, as their index or in a column {name!r}.")
-    if isinstance(index, pd.PeriodIndex):
-        return new.set_axis(dates.to_period(index.freqstr).rename(index.name))
-    return new.set_axis(dates.rename(index.name))
-
-
-def _future(index: "pd.Index[Any]", count: int) -> "pd.Index[Any]":
-    if isinstance(index, pd.PeriodIndex):
-        return pd.period_range(index[-1] + 1, periods=count)
-    if isinstance(index, pd.DatetimeIndex) and len(index) > 2:
-        gap = index[-1] - index[-2]
-        months = max(round(gap.days / 30.44), 1)
-        for step in (
-            pd.offsets.MonthEnd(months),
-            pd.DateOffset(months=months),
-            gap,
-            pd.offsets.BDay(),
-        ):
-            if (index[:-1] + step == index[1:]).all():
-                return pd.date_range(index[-1], periods=count + 1, freq=step)[1:]
-    if index.dtype.kind in "iu" and len(set(steps := np.diff(index))) == 1:
-        last, stride = map(int, (index.to_numpy()[-1], steps[0]))
-        return pd.Index([last + stride * ahead for ahead in range(1, count + 1)])
-    return pd.Index([f"+{ahead}" for ahead in range(1, count + 1)])
+def _check_not_repeated(old: pd.DataFrame, new: pd.DataFrame) -> None:
+    """Without dates or labels, only their responses show that the old rows have come again."""
+    if 2 < len(old) <= len(new) and old.columns.isin(new.columns).all():
+        again = new.iloc[: len(old)][old.columns].set_axis(old.index)
+        if (old.eq(again).fillna(False) | old.isna()).all(axis=None):
+            raise InputError("The new rows start with the old ones. Pass only the new rows.")

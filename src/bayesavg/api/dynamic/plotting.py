@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from bayesavg.api import arguments
 from bayesavg.api.arguments import Names
 from bayesavg.api.distribution import Distribution
-from bayesavg.api.dynamic.backtest import benchmark_for
 from bayesavg.api.dynamic.result import DynamicFit
 from bayesavg.core.checks import one_of
 from bayesavg.core.errors import InputError
@@ -78,10 +77,8 @@ class DynamicPlots:
 
     def backtest(self, benchmark: Any = None, ax: Axes | None = None) -> Axes:
         """The running sum of the log score, less a benchmark's. It rises while averaging wins."""
-        fit = self.fit
-        given = benchmark._study if isinstance(benchmark, DynamicFit) else benchmark
-        rival = benchmark_for(fit._study, given, fit._runner).average.forecasts.log_density
-        gain = (fit._dated(fit.forecasts["log_density"]) - rival).cumsum()
+        rival = self.fit._rival(benchmark).average.forecasts.log_density
+        gain = (self.fit._dated(self.fit.forecasts["log_density"]) - rival).cumsum()
         return paths.path(gain, ylabel="Cumulative gain in log score", ax=ax)
 
     def _distribution(self) -> Distribution:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesavg.api.dynamic.backtest import backtest
+from bayesavg.api.arguments import warn_of
+from bayesavg.api.dynamic.backtest import backtest, benchmark_for
 from bayesavg.api.dynamic.history import History
 from bayesavg.api.dynamic.study import Study
 from bayesavg.api.dynamic.summary import summarise
@@ -59,7 +60,7 @@ class DynamicFit:
 
     @property
     def forecasts(self) -> pd.DataFrame:
-        """The average's mean and sd, and its log density at the response."""
+        """The average's mean and sd, and its log density at the response. NaN in the warm-up."""
         found = self._study.average.forecasts
         columns = [found.mean + self._study.design.offset, found.sd, found.log_density]
         return self._table(np.column_stack(columns), ["mean", "sd", "log_density"])
@@ -118,8 +119,7 @@ class DynamicFit:
         start
             The date, or without dates the label, of the first row to score.
         """
-        rival = benchmark._study if isinstance(benchmark, DynamicFit) else benchmark
-        return backtest(self._study, rival, start, self._runner)
+        return backtest(self._study, self._rival(benchmark), start)
 
     # Terms and models
 
@@ -175,6 +175,7 @@ class DynamicFit:
         design = self._study.design
         history, _ = self._with(new, design.sources - design.explained)
         self._study = self._study.continued(history, self._runner)
+        warn_of(self.notices)
         return self
 
     def save(self, path: FilePath) -> None:
@@ -202,18 +203,20 @@ class DynamicFit:
 
     def _with(self, new: Any, needed: Iterable[str]) -> tuple[History, int]:
         """The history with these rows, and their number."""
+        study = self._study
         if isinstance(new, pd.Series):
             new = new.to_frame().T.infer_objects()
             if new.index[0] != 0:  # A row's name is its label, which may be its date.
-                new = new.rename_axis(self._study.history.frame.index.names)
-        frame = as_frame(new, self._study.design.sources)
+                new = new.rename_axis(study.history.frame.index.names)
+        frame = as_frame(new, study.design.sources)
         if lacking := sorted(set(needed) - {*frame.columns, *frame.index.names}):
             raise InputError(
                 f"The new rows lack {quoted(lacking)}. Give every column that the formula uses, "
                 "empty where its value is unknown."
             )
-        history = self._study.history
-        return history.extended(frame, self._study.known) if len(frame) else history, len(frame)
+        if not len(frame):
+            return study.history, 0
+        return study.history.extended(frame, study.known, study.design.explained), len(frame)
 
     def _ahead(self) -> "Distribution | None":
         """The forecasts of the rows to come, or None if there are none."""
@@ -235,6 +238,10 @@ class DynamicFit:
         found = mixture(study.average, distinct, study.design.offset[distinct], self._runner)
         index = study.history.frame.index[study.history.order[rows]]
         return Distribution(found.take(places), index, study.design.response)
+
+    def _rival(self, benchmark: Any) -> Study:
+        given = benchmark._study if isinstance(benchmark, DynamicFit) else benchmark
+        return benchmark_for(self._study, given, self._runner)
 
     def _best(self, count: int) -> tuple[Ints, Floats]:
         probabilities = self._study.average.latest_probabilities

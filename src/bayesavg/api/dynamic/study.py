@@ -124,4 +124,4 @@ class Study:
             f"size expected, so intervals are too {'wide' if ratio < 1 else 'narrow'}. Look for "
             "outliers, or change variance, variance_forgetting or warmup."
         )
-        return [Notice(text, "miscalibrated")]
+        return [Notice(text, "miscalibrated", doubtful=True)]

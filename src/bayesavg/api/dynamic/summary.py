@@ -37,9 +37,11 @@ def _facts(study: Study) -> dict[str, str]:
     count = int((~np.isnan(study.average.forecasts.mean)).sum())
     span = "" if study.history.times is None else f", {show_date(axis[0])} to {show_date(axis[-1])}"
     rule = f"{settings.rule}, forgetting {settings.variance_forgetting:g}"
+    ready = study.average.problem.start.ready
     return {
         "Formula": formula if isinstance(formula, str) else "; ".join(formula),
         "Rows": f"{len(axis):,}{span}; {count:,} with a forecast",
+        "Warm-up": f"the first {ready:,} row(s), which get no forecast" if ready else "none",
         "Models": f"{len(study.average.problem.models):,}",
         "Horizon": f"{settings.horizon:,}",
         "Forgetting": f"coefficients {_listed(settings.coefficient_forgetting)}; "

@@ -34,7 +34,7 @@ def mixture(average: Average, rows: Ints, shift: Floats, runner: Runner) -> Mixt
     weights, location, square_scale = table = np.ones((3, len(rows), found.shape[2]))
     table[:, has], weights[~has] = found, np.nan
     location += np.where(has, average.problem.start.level + shift, 0)[:, None]
-    if np.isinf(average.steps.df[0]):
+    if np.isinf(average.steps.df[-1]):
         return Mixture(weights, Normal(location, np.sqrt(square_scale)))
     df = np.full(len(rows), 3.0)
     df[has] = average.steps.df[steps]

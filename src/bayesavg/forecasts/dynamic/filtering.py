@@ -14,7 +14,7 @@ from bayesavg.core.errors import InputError
 from bayesavg.core.tasks import Report, Runner
 from bayesavg.core.weights import log_sum
 from bayesavg.forecasts.dynamic import kernel
-from bayesavg.forecasts.dynamic.kalman import COEFFICIENTS, LOG_WEIGHT, NOISE, state_rows
+from bayesavg.forecasts.dynamic.kalman import COEFFICIENTS, LOG_WEIGHT, NOISE, UNIT, state_rows
 from bayesavg.forecasts.dynamic.kernel import SCALE, SUMS, TOTAL, WEIGHT, Tallies, Work
 from bayesavg.forecasts.dynamic.models import Batch, Models
 from bayesavg.forecasts.dynamic.settings import Settings
@@ -121,7 +121,7 @@ def traces(
     """Each batch's models, and its trace as (field, step, model). `wanted` steps must ascend."""
     resumed = checkpoint if checkpoint and checkpoint.step <= wanted[0] else None
     first, last = resumed.step if resumed else problem.start.first, int(wanted[-1]) + 1
-    size = 1 + _TRACED_BLOCKS // len(wanted)
+    size = 1 + _TRACED_BLOCKS // (last - int(wanted[0]))
     tasks = (
         task._replace(batch=task.batch[part], state=task.state[part], traced=wanted)
         for task in _tasks(problem, steps, resumed, last)
@@ -186,7 +186,7 @@ def _initial(problem: Problem, batch: Batch) -> Floats:
     state, mask = np.zeros((blocks, state_rows(size), lanes.WIDTH)), problem.models.mask(batch)
     prior = mask * start.prior[batch.columns][:, :, None]
     state[:, LOG_WEIGHT] = np.where(batch.models < len(problem.models), 0.0, -math.inf)
-    state[:, NOISE] = start.noise
+    state[:, NOISE], state[:, UNIT] = start.noise, start.noise if start.is_conjugate else 1.0
     state[:, COEFFICIENTS + size : COEFFICIENTS + 2 * size] = prior
     if problem.settings.rule == "edma":  # It starts from the shortest exact fit to the first row.
         y = problem.series.y[start.first - 1]
@@ -200,11 +200,12 @@ def _advance(task: _Task, report: Report) -> _Outcome:
     (blocks, size), traced = task.batch.columns.shape, task.traced
     state = lanes.zeros(task.state.size // lanes.WIDTH).reshape(task.state.shape)
     state[:] = task.state
-    shape = (min(task.last - task.first, _STEPS_A_CALL), blocks) if len(traced) else (1, 1)
+    shape = (min(task.last - traced[0], _STEPS_A_CALL), blocks) if len(traced) else (1, 1)
     record = lanes.zeros(math.prod(shape) * kernel.TRACE_WIDTH).reshape(*shape, -1, lanes.WIDTH)
     work = Work(task.batch.blocks, task.batch.columns, state, lanes.zeros(2 * size), record)
     tallies, kept, trace = _empty_tallies(task.last - task.first, task.steps), None, [record[:0]]
     stops = {*range(task.first, task.last, _STEPS_A_CALL), task.last, task.keep_at or task.first}
+    stops.update(traced[:1].tolist())
     for first, last in zip(edges := sorted(stops), [*edges[1:], task.last], strict=True):
         if first == task.keep_at:
             kept = state.copy()

@@ -14,8 +14,9 @@ from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.jit import inlined
 from bayesavg.core.lanes import Lanes, Pointer
 
-LOG_WEIGHT, NOISE, COEFFICIENTS = range(3)
-"""A block's state: these two rows, then the coefficients, D, and U column by column."""
+LOG_WEIGHT, NOISE, UNIT, LAST_ERROR, SQUARES, JUMPS, COEFFICIENTS = range(7)
+"""A block's state: these rows, then the coefficients, D, and U column by column. D is measured in
+UNIT, which the conjugate rule keeps equal to NOISE. The next three track the errors' memory."""
 
 
 class Filter(NamedTuple):

@@ -12,8 +12,16 @@ from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.jit import inlined, kernel
 from bayesavg.core.lanes import WIDTH, Lanes, Pointer
 from bayesavg.forecasts.dynamic import kalman
-from bayesavg.forecasts.dynamic.kalman import LOG_WEIGHT, NOISE, Filter
-from bayesavg.forecasts.dynamic.steps import CONJUGATE, EDMA, MOMENT, Steps
+from bayesavg.forecasts.dynamic.kalman import (
+    JUMPS,
+    LAST_ERROR,
+    LOG_WEIGHT,
+    NOISE,
+    SQUARES,
+    UNIT,
+    Filter,
+)
+from bayesavg.forecasts.dynamic.steps import CONJUGATE, EDMA, KNOWN, MOMENT, Steps
 
 SCALE, TOTAL, SUMS = range(3)
 """The start of each row of sums."""
@@ -23,6 +31,7 @@ WEIGHT, LOCATION, SQUARE_SCALE, DENSITY, FIT, UPDATED, TRACE_WIDTH = range(7)
 density that updates the weight, and the new log weight."""
 MODEL = FIT
 """In `best`, which copies the trace up to here."""
+_ERROR_FORGETTING = 0.99
 
 
 class Tallies(NamedTuple):
@@ -81,9 +90,11 @@ def _forecast(
     sums: Floats,
 ) -> None:
     noise, observed = state[NOISE], steps.y[step + steps.horizon - 1]
-    spread = spread * math.pow(steps.growth[step], steps.horizon - 1.0)
-    if steps.rule == CONJUGATE:
-        spread = spread * noise
+    spread = spread * state[UNIT]
+    if steps.horizon > 1:
+        spread = spread * math.pow(steps.growth[step], steps.horizon - 1.0)
+        if steps.rule[step] != KNOWN:  # What the coefficients overfit, the noise variance lacks.
+            spread = spread * (2.0 * _overlap(state, steps.horizon) - 1.0)
     trace[WEIGHT] = state[LOG_WEIGHT] * steps.weight_power
     trace[LOCATION], trace[SQUARE_SCALE] = mean, noise + spread
     trace[DENSITY] = lanes.full(math.nan)
@@ -96,6 +107,25 @@ def _forecast(
     sums[SQUARE] += lanes.total(weights * gap * gap)
     sums[NOISE_PART] += lanes.total(weights * noise)
     sums[COEFFICIENT_PART] += lanes.total(weights * spread)
+
+
+@inlined
+def _overlap(state: Pointer, horizon: int) -> Lanes:
+    """How many rows hold one row's worth of news: (1 + r)/(1 - r), for errors correlated by r.
+
+    Errors several rows ahead overlap, but the filter takes them as independent, and so is too sure
+    of its coefficients. A random walk's give the most, 2 horizon - 1, which is also the start.
+    """
+    rows = 4.0 * (state[SQUARES] + 1.0) / (state[JUMPS] + 2 / horizon) - 1.0
+    return lanes.minimum(lanes.maximum(rows, 1.0), 2.0 * horizon - 1)
+
+
+@inlined
+def _note_error(state: Pointer, error: Lanes, square_scale: Lanes) -> None:
+    score = error / lanes.sqrt(square_scale + error * error * (1 / 9))  # Within 3, for outliers.
+    jump, state[LAST_ERROR] = score - state[LAST_ERROR], score
+    state[SQUARES] = state[SQUARES] * _ERROR_FORGETTING + score * score
+    state[JUMPS] = state[JUMPS] * _ERROR_FORGETTING + jump * jump
 
 
 @inlined
@@ -119,24 +149,24 @@ def _update(
     spread: Lanes,
     trace: Pointer,
 ) -> None:
-    noise, square = state[NOISE], error * error
-    # The conjugate filter measures its variances in units of the noise.
-    own_noise = lanes.full(1.0) if steps.rule == CONJUGATE else noise
+    rule, noise, square = steps.rule[step], state[NOISE], error * error
+    scale = noise + spread * state[UNIT]
     if steps.horizon == 1 and step >= steps.ready:
         trace[FIT] = trace[DENSITY]
     else:
-        scale = noise + spread * (noise / own_noise)
         trace[FIT] = kalman.log_density(error, scale, steps.df[step], steps.log_constant[step])
-    kalman.absorb(bank, error, own_noise)
+    kalman.absorb(bank, error, noise / state[UNIT])
+    if steps.horizon > 1:
+        _note_error(state, error, scale)
 
-    if steps.rule == CONJUGATE:
-        square = square / (1.0 + spread)
-    elif steps.rule == EDMA:
-        square = square * (noise / (noise + spread))
-    elif steps.rule == MOMENT:
-        square = square - spread
+    if rule in (CONJUGATE, EDMA):
+        square = square * (noise / scale)
+    elif rule == MOMENT:
+        square = square - spread * state[UNIT]
     updated = steps.keep[step] * noise + steps.gain[step] * square
     state[NOISE] = lanes.where(updated > 0.0, lanes.maximum(updated, steps.least_noise), noise)
+    if rule == CONJUGATE:
+        state[UNIT] = state[NOISE]
 
     log_weight = state[LOG_WEIGHT] + trace[FIT]
     if steps.floor > 0:
@@ -155,9 +185,7 @@ def _describe(
     weights: Lanes,
     sums: Floats,
 ) -> None:
-    unit = lanes.full(1 / (1 - 2 / steps.df_after[step]))
-    if steps.rule == CONJUGATE:
-        unit = unit * state[NOISE]
+    unit = state[UNIT] * (1 / (1 - 2 / steps.df_after[step]))
     mean, variance = kalman.project(bank, steps.origin[step], columns)
     for j in range(bank.size):
         if j:

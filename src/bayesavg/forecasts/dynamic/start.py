@@ -11,7 +11,10 @@ from bayesavg.forecasts.dynamic.settings import Settings
 _LEAST_WARMUP = 8
 _FLAT = 1e12
 _G = 10.0 ** np.arange(1, 13)
-_EDMA_PRIOR = 100.0
+_MOST_NORMAL_G = 1e7
+"""A warm-up that fits more exactly, as filled-in rows do, would leave V near zero. With normal
+densities, a model would never recover from its first real error."""
+_WIDE = 100.0
 _ROUNDING = 1e-14
 """Values closer than this, relative to their size, count as equal."""
 
@@ -44,8 +47,10 @@ class Start:
     """The row from which each column's scale is known. Before it, the column counts as zero."""
     level: float
     prior: Floats
-    """The coefficients' variances. Under the conjugate rule, as multiples of the noise's."""
+    """The coefficients' variances. After a conjugate start, as multiples of the noise's."""
     noise: float
+    is_conjugate: bool
+    """Whether the warm-up follows the conjugate rule, which needs no guess at the noise."""
     is_given: bool
     """Whether the prior is the user's, in the data's own units."""
 
@@ -60,28 +65,33 @@ def find_start(series: Series, settings: Settings, most_terms: int) -> Start:
     if rule == "edma":
         if not series.y[first]:
             raise InputError('variance="edma" needs a first response that is not 0. Drop that row.')
-        prior = np.full(len(series.names), _EDMA_PRIOR) if prior is None else prior
-        return _as_given(first + 1, first + 1, prior, _checked(series.y[first] ** 2))
-    ready = first
+        prior = np.full(len(series.names), _WIDE) if prior is None else prior
+        return _as_given(first + 1, first + 1, prior, _checked(series.y[first] ** 2), False)
+    ready, is_conjugate = first, rule == "conjugate" or (prior is None and noise is None)
     if prior is None or noise is None:
         rows = _warmup_rows(series.y, rows, settings.warmup or max(_LEAST_WARMUP, most_terms + 3))
         ready, noise = int(rows[-1]) + 1, noise or _spread(series.y[rows])
     if prior is not None:
-        return _as_given(first, ready, prior / noise if rule == "conjugate" else prior, noise)
+        return _as_given(
+            first, ready, prior / noise if is_conjugate else prior, noise, is_conjugate
+        )
 
-    centre, scale, wakes = _standards(series.x, rows)
-    y = series.y[rows]
-    prior = np.full(len(centre), _spread(y))
-    if rule == "conjugate":
-        x = ((series.x[rows] - centre) / scale)[:, 1:][:, wakes[1:] == 0]
-        prior[:] = _signal_to_noise(x, y - y.mean())
-        prior[0] *= _FLAT
-    return Start(first, ready, centre, scale, wakes, float(y.mean()), prior, noise, is_given=False)
+    return _from_warmup(series, rows, noise, is_conjugate, rule)
 
 
-def _as_given(first: int, ready: int, prior: Floats, noise: float) -> Start:
-    zeros = np.zeros(len(prior))
-    return Start(first, ready, zeros, zeros + 1, zeros.astype(np.int64), 0.0, prior, noise, True)
+def _from_warmup(series: Series, rows: Ints, noise: float, is_conjugate: bool, rule: str) -> Start:
+    (centre, scale, wakes), y = _standards(series.x, rows), series.y[rows]
+    g = _signal_to_noise(((series.x[rows] - centre) / scale)[:, wakes == 0][:, 1:], y - y.mean())
+    is_conjugate &= rule == "conjugate" or g <= _MOST_NORMAL_G
+    prior = np.full(len(centre), g if is_conjugate else _WIDE * _spread(y))
+    prior[0] *= _FLAT if is_conjugate else 1
+    first, ready, level = int(rows[0]), int(rows[-1]) + 1, float(y.mean())
+    return Start(first, ready, centre, scale, wakes, level, prior, noise, is_conjugate, False)
+
+
+def _as_given(first: int, ready: int, prior: Floats, noise: float, is_conjugate: bool) -> Start:
+    zeros, wakes = np.zeros(len(prior)), np.zeros(len(prior), np.int64)
+    return Start(first, ready, zeros, zeros + 1, wakes, 0.0, prior, noise, is_conjugate, True)
 
 
 def _given_prior(settings: Settings, names: tuple[str, ...]) -> Floats | None:
@@ -105,8 +115,9 @@ def _warmup_rows(y: Floats, rows: Ints, count: int) -> Ints:
     """The first `count` complete rows, and more until the response has moved."""
     if len(rows) < count:
         raise InputError(
-            f"Only {len(rows)} of the rows are complete, and the warm-up needs {count}. Add rows, "
-            "shorten warmup, or give prior_variance and initial_variance."
+            f"Only {len(rows)} of the rows are complete, and the warm-up needs {count} to find the "
+            "data's scales. Add rows, set warmup as low as 4, or give both prior_variance and "
+            "initial_variance, which need no warm-up."
         )
     if not (moved := _differs(y[rows], y[rows[0]])).any():
         raise InputError(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesavg.core.arrays import Floats
+from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.forecasts.dynamic.settings import Settings
 from bayesavg.forecasts.dynamic.start import Series, Start
 
@@ -38,9 +38,9 @@ class Steps(NamedTuple):
     df_after: Floats  # of the coefficients, after the update
     log_constant: Floats  # of the forecasts' density
     log_total: Floats  # of all models' weights after the update. Only a floor needs it
+    rule: Ints
     ready: int
     horizon: int
-    rule: int
     weight_power: float
     floor: float
     least_noise: float
@@ -53,12 +53,16 @@ def plan_steps(
     is_awake, is_ready = rows[:, None] >= start.wakes, rows >= start.ready
     y = np.where(series.observed, series.y - start.level, np.nan)
     latest = np.maximum.accumulate(np.where(series.observed, rows + 1, 0))
-    keep, gain, df, df_after = _variance_plan(series, start, settings)
+    x = np.ascontiguousarray((series.x - start.centre) / start.scale * is_awake)
+    counts = _tell_of_noise(x, series.observed, start)
+    rules = ("conjugate" if start.is_conjugate else settings.rule, settings.rule)
+    plans = {rule: _variance_plan(rule, counts, start, settings) for rule in set(rules)}
+    keep, gain, df, df_after = np.where(is_ready, plans[rules[1]], plans[rules[0]])
     headroom = _GIVEN_CEILING if start.is_given else _CEILING
     origin = -start.centre / start.scale * is_awake
     origin[:, 0] = 1.0
     return Steps(
-        x=np.ascontiguousarray((series.x - start.centre) / start.scale * is_awake),
+        x=x,
         y=y,
         anchor=np.append(0.0, y)[np.append(0, latest[:-1])],
         origin=origin,
@@ -71,36 +75,43 @@ def plan_steps(
         df_after=df_after,
         log_constant=_log_constant(df),
         log_total=np.zeros(len(rows)),
+        rule=np.where(is_ready, _CODES[rules[1]], _CODES[rules[0]]),
         ready=start.ready,
         horizon=settings.horizon,
-        rule=_CODES[settings.rule],
         weight_power=settings.weight_power(forgetting[1]),
         floor=settings.probability_floor,
         least_noise=1e-30 * start.noise,
     )
 
 
-def _variance_plan(series: Series, start: Start, settings: Settings) -> tuple[Floats, ...]:
+def _tell_of_noise(x: Floats, observed: Bools, start: Start) -> Bools:
+    """The rows that update the noise variance.
+
+    A flat prior on the intercept uses up the first row. Nothing is known of a late column's effect
+    either, so the error at its first move measures that, and not the noise.
+    """
+    counts = observed.copy()
+    counts[: start.first + (start.is_conjugate and not start.is_given)] = False
+    moved = observed[:, None] & (x[:, start.wakes > 0] != 0)
+    counts[moved.argmax(axis=0)[moved.any(axis=0)]] = False
+    return counts
+
+
+def _variance_plan(rule: str, counts: Bools, start: Start, settings: Settings) -> list[Floats]:
     """keep, gain, df and df_after."""
-    rows, rule, forgetting = np.arange(len(series.y)), settings.rule, settings.variance_forgetting
-    normal = np.full(len(rows), math.inf)
+    forgetting, normal = settings.variance_forgetting, np.full(len(counts), math.inf)
     if rule in ("ewma", "known"):
-        return np.full(len(rows), forgetting), np.full(len(rows), 1 - forgetting), normal, normal
-    # A flat prior on the intercept uses up the first row.
-    counts = series.observed & (rows >= start.first + (rule == "conjugate" and not start.is_given))
+        return [np.where(counts, forgetting, 1.0), counts * (1 - forgetting), normal, normal]
     initial = {"moment": 0.0, "edma": _EDMA_COUNT}.get(rule, _GIVEN_COUNT)
     if rule == "conjugate" and not start.is_given and settings.initial_variance is None:
         initial = _NO_COUNT
-    discount = np.where(rows >= start.ready, forgetting, 1.0)
+    discount = np.where(np.arange(len(counts)) >= start.ready, forgetting, 1.0)
     changes = zip(discount.tolist(), counts.tolist(), strict=True)
     count = np.array([*accumulate(changes, _count_in, initial=initial)])
     before = discount * count[:-1]
+    df = {"moment": (normal, normal), "edma": (before + 1, before + 1)}
     keep, gain = np.where(counts, before / (before + 1), 1.0), counts / (before + 1)
-    if rule == "moment":
-        return keep, gain, normal, normal
-    return (
-        (keep, gain, before + 1, before + 1) if rule == "edma" else (keep, gain, before, count[1:])
-    )
+    return [keep, gain, *df.get(rule, (before, count[1:]))]
 
 
 def _count_in(count: float, change: tuple[float, bool]) -> float:
@@ -109,8 +120,9 @@ def _count_in(count: float, change: tuple[float, bool]) -> float:
 
 
 def _log_constant(df: Floats) -> Floats:
-    if math.isinf(df[0]):
-        return np.full(len(df), -0.5 * math.log(2 * math.pi))
-    from scipy.special import poch
+    constant, is_t = np.full(len(df), -0.5 * math.log(2 * math.pi)), np.isfinite(df)
+    if is_t.any():
+        from scipy.special import poch
 
-    return np.asarray(np.log(poch(df / 2, 0.5) / np.sqrt(df * math.pi)))
+        constant[is_t] = np.log(poch(df[is_t] / 2, 0.5) / np.sqrt(df[is_t] * math.pi))
+    return constant
