@@ -47,6 +47,7 @@ def collider():
         (twin.measurements(64, 9, 0), {}, "from 2 to 63 variables; got 64"),
         (twin.measurements(23, 9, 0), {"search": "exact"}, "at most 22"),
         (REAL, {"required": ["a->b", "b->c", "c->a"]}, "cycle, a -> b -> c -> a"),
+        (twin.measurements(50, 9, 0), {"search": "partition"}, "max_parents of at most 4"),
         (REAL, {"required": ("a", "a")}, "to itself"),
         (REAL, {"required": "a->b", "forbidden": "*->b"}, "both required and forbidden"),
         (REAL, {"required": "*->b", "max_parents": 1}, "'b' has 2 required parents"),

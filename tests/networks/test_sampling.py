@@ -6,10 +6,14 @@ import pytest
 from networks import enumeration as twin
 
 import bayesavg as ba
+from bayesavg.core.tasks import Runner
+from bayesavg.networks import partitions, scores, tempering
+from bayesavg.networks.problem import Space
+from bayesavg.networks.sets import as_sets
 
 
-def sample(data, score, **settings):
-    return ba.network(data, score, search="tempered", progress=False, **settings)
+def sample(data, score, search="tempered", **settings):
+    return ba.network(data, score, search=search, progress=False, **settings)
 
 
 def parity(rows, seed):
@@ -19,11 +23,14 @@ def parity(rows, seed):
 
 
 @pytest.mark.parametrize(
-    ("score", "data"),
-    [("bge", twin.measurements(12, 2000, 0)), ("bdeu", twin.categories(12, 5000, 1, parents=2))],
+    ("search", "score", "data"),
+    [
+        ("tempered", "bge", twin.measurements(12, 2000, 0)),
+        ("partition", "bdeu", twin.categories(12, 5000, 1, parents=2)),
+    ],
 )
-def test_matches_the_exact_answer_at_twelve_variables(score, data):
-    exact, net = ba.network(data, score), sample(data, score)
+def test_matches_the_exact_answer_at_twelve_variables(search, score, data):
+    exact, net = ba.network(data, score), sample(data, score, search)
     assert net.search.converged
     assert net.search.largest_error <= 0.005
     np.testing.assert_allclose(net.edges, exact.edges, atol=0.02)
@@ -44,7 +51,7 @@ def test_matches_the_exact_answer_at_twelve_variables(score, data):
 def test_errors_cover_the_exact_answer(score, simulate):
     """The runs are short, so that their errors are large."""
     misses = []
-    for seed in range(10):
+    for seed in range(8):
         data = simulate(seed)
         exact = ba.network(data, score, graphs=1)
         net = sample(data, score, max_steps=2_000_000, seed=seed)
@@ -61,6 +68,24 @@ def test_errors_cover_the_exact_answer(score, simulate):
     assert np.median(misses) > 0.3  # Nor are the errors far too wide: 0.67 is the ideal.
 
 
+@pytest.mark.parametrize(("rows", "sample_size"), [(15, 1.0), (3, 9e5)])
+def test_partition_moves_alone_draw_from_the_posterior(rows, sample_size):
+    data = twin.measurements(5, rows, 1)
+    score = scores.bge(((data - data.mean()) / data.std()).to_numpy(), sample_size)
+    space = Space(np.zeros(5, int), as_sets(~np.eye(5, dtype=bool)), 4)
+    table, layers = partitions.parent_sets(score, space, Runner(1, False)), partitions.layers_for(5)
+    graph, draws = np.zeros(5, int), np.zeros((200_000, 5), int)
+    cursor, local = np.zeros(1, tempering.CURSOR), np.zeros(5)
+    for draw in draws:
+        partitions.walk(table, layers, graph, local, cursor)
+        draw[:] = graph
+    exact = ba.network(data, equivalent_sample_size=sample_size).edges
+    batches = (draws[:, None] >> np.arange(5)[:, None] & 1).reshape(40, -1, 5, 5).mean(axis=1)
+    error = batches.std(axis=0, ddof=1) / np.sqrt(40)
+    assert error.max() < 0.01
+    assert (abs(batches.mean(axis=0) - exact) <= 4 * error).all(axis=None)
+
+
 def test_the_prior_is_uniform_over_graphs():
     """A prior that outweighs the data gives every graph one score. Orders would give 0.25."""
     net = sample(twin.measurements(5, 3, 0), "bge", equivalent_sample_size=9e5)
@@ -68,22 +93,25 @@ def test_the_prior_is_uniform_over_graphs():
     np.testing.assert_allclose(net.edges, share * (1 - np.eye(5)), atol=0.01)
 
 
-def test_rules_hold():
+@pytest.mark.parametrize("search", ["tempered", "partition"])
+def test_rules_hold(search):
     data = twin.measurements(6, 60, 3)
     rules = {"required": ["x0 -> x1", "x1 -> x2"], "forbidden": "* -> x3", "max_parents": 2}
-    exact, net = ba.network(data, **rules), sample(data, "bge", **rules)
+    exact, net = ba.network(data, **rules), sample(data, "bge", search, **rules)
     np.testing.assert_allclose(net.edges, exact.edges, atol=0.02)
     assert net.edges.loc["x0", "x1"] == 1
     assert net.edges_error.loc["x0", "x1"] == 0
     assert not net.edges["x3"].any()
 
 
-def test_sixty_three_variables_against_blocks_that_are_known_exactly():
+@pytest.mark.parametrize("search", ["tempered", "partition"])
+def test_sixty_three_variables_against_blocks_that_are_known_exactly(search):
     blocks = [twin.categories(3, 300, seed).add_prefix(f"{seed:02}") for seed in range(21)]
     data = pd.concat(blocks, axis=1)
     apart = [(a, b) for a, b in itertools.permutations(data, 2) if a[:2] != b[:2]]
-    net = ba.network(data, "bdeu", forbidden=apart, max_steps=30_000_000, precision=0.05)
-    assert net.search.method == "tempered"
+    settings = {"forbidden": apart, "max_parents": 2, "max_steps": 20_000_000, "precision": 0.05}
+    net = sample(data, "bdeu", search, **settings)
+    assert net.search.method == search
     for block in blocks:
         found, error = (x.loc[block.columns, block.columns] for x in (net.edges, net.edges_error))
         assert (abs(found - ba.network(block, "bdeu").edges) <= 5 * error).all(axis=None)

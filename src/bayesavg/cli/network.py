@@ -37,7 +37,7 @@ class _Model:
 @dataclass
 class _Search:
     search: str = "auto"
-    """exact, for up to 22 variables, or tempered. auto is exact when that takes seconds."""
+    """exact (up to 22 variables), tempered or partition. auto picks exact or tempered."""
     graphs: int = 5
     """How many of the best graphs to list."""
     precision: float | None = None

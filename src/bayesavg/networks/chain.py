@@ -14,6 +14,7 @@ from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.jit import inlined, kernel
 from bayesavg.core.streams import uniform
 from bayesavg.networks.moves import Guide, propose
+from bayesavg.networks.partitions import ParentSets
 from bayesavg.networks.problem import Space
 from bayesavg.networks.scores import MIXER, Score, Scratch, bdeu_set, bge_local
 from bayesavg.networks.sets import lowest, size
@@ -43,11 +44,13 @@ class Target(NamedTuple):
     space: Space
     cache: Ints
     """BDeu's values by set, shared by the chains, as (slot, [set xor value, value])."""
+    table: ParentSets
+    """Empty unless partition moves are wanted."""
 
 
-def target_for(score: Score, space: Space) -> Target:
+def target_for(score: Score, space: Space, table: ParentSets) -> Target:
     slots = 0 if score.gaussian else 2 ** min(len(space.allowed) + 3, 23)
-    return Target(score, space, np.full((slots, 2), [-1, 0]))
+    return Target(score, space, np.full((slots, 2), [-1, 0]), table)
 
 
 @kernel

@@ -5,28 +5,30 @@ from functools import partial
 
 import numpy as np
 
-from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.arrays import Floats
 from bayesavg.core.tasks import Report, Runner
+from bayesavg.core.weights import add_up
 from bayesavg.networks import subset_sums
 from bayesavg.networks.problem import Posterior, Space
 from bayesavg.networks.ranking import Families, best_graphs, lacking
-from bayesavg.networks.scores import Score, score_sets, scratch_for
+from bayesavg.networks.scores import Score
+from bayesavg.networks.scoring import count_sets, score_small_sets, work_per_set
 from bayesavg.networks.sets import as_edges
 from bayesavg.networks.subset_sums import Steps, Tables
 
 MOST_VARIABLES = 22
-_WORK_PER_CALL = 2e7
 
 
 def work(score: Score, space: Space) -> float:
     """Roughly the nanoseconds that `solve` takes on one core."""
-    count = len(space.allowed)
-    sets = sum(math.comb(count, k) for k in range(space.cap + 2))
-    return 3 * _step_count(space) + sets * _work_per_set(score)
+    sets = count_sets(len(space.allowed), space.cap + 1)
+    return 3 * _step_count(space) + sets * work_per_set(score)
 
 
 def solve(score: Score, space: Space, graphs: int, runner: Runner) -> Posterior:
-    families = Families(_score_all_sets(score, space, runner) / math.log(2), space)
+    count = len(space.allowed)
+    sets, values = score_small_sets(score, count, space.cap + 1, runner)
+    families = Families(add_up(sets, values / math.log(2), 2**count), space)
     log_count = _log_count(space, runner)
     tables, scales = _tabulate(families)
     (sums, _), (_, shares) = runner.map(
@@ -60,7 +62,7 @@ def _log_count(space: Space, runner: Runner) -> float:
         [(sums, _)] = runner.map(work, [True], "Counting graphs", _step_count(space))
         return _log_total(sums, scales)
     # All variables are alike, so the sum runs over sizes, as in Robinson's recurrence.
-    choices = [sum(math.comb(m, k) for k in range(space.cap + 1)) for m in range(count)]
+    choices = [count_sets(m, space.cap) for m in range(count)]
     totals = [1]
     for n in range(1, count + 1):
         totals.append(
@@ -75,26 +77,6 @@ def _log_total(sums: Floats, scales: Floats) -> float:
 
 def _step_count(space: Space) -> float:
     return 3.0 ** len(space.allowed)
-
-
-def _work_per_set(score: Score) -> float:
-    return 500 + 2.5 * len(score.repeats)
-
-
-def _score_all_sets(score: Score, space: Space, runner: Runner) -> Floats:
-    values = np.zeros(2 ** len(space.allowed))
-    sets = np.flatnonzero(np.bitwise_count(np.arange(len(values))) <= space.cap + 1)
-    pieces = min(len(sets), math.ceil(len(sets) * _work_per_set(score) / _WORK_PER_CALL))
-    scored = runner.map(partial(_score, score), np.array_split(sets, pieces), "Scoring", len(sets))
-    values[sets] = np.concatenate(list(scored))
-    return values
-
-
-def _score(score: Score, sets: Ints, report: Report) -> Floats:
-    values = np.empty(len(sets))
-    score_sets(score, scratch_for(score), sets, values)
-    report(len(sets))
-    return values
 
 
 def _tabulate(families: Families) -> tuple[Tables, Floats]:

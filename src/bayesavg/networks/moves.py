@@ -5,20 +5,19 @@ it changed, with the ratio of the chances of proposing the way back and the way 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.jit import inlined
 from bayesavg.core.streams import uniform
 from bayesavg.networks.sets import lowest, size
 
-_SLOTS = 1024
+_SLOTS = 512
 
 
 class Guide(NamedTuple):
     """How often to offer each variable each other one as a parent."""
 
-    slots: NDArray[np.uint8]
+    slots: Ints
     chances: Floats
 
 
@@ -30,7 +29,7 @@ def guide_from(adjacency: Floats) -> Guide:
     counts = np.floor(_SLOTS * weights / weights.sum(axis=1, keepdims=True)).astype(np.int64)
     counts = np.maximum(counts - 1, 0) + (weights > 0)
     counts[np.arange(count), counts.argmax(axis=1)] += _SLOTS - counts.sum(axis=1)
-    slots = np.array([np.repeat(np.arange(count), row) for row in counts], dtype=np.uint8)
+    slots = np.array([np.repeat(np.arange(count), row) for row in counts])
     return Guide(slots, counts / _SLOTS)
 
 
@@ -38,7 +37,7 @@ def guide_from(adjacency: Floats) -> Guide:
 def propose(graph: Ints, guide: Guide, cursor: Any) -> tuple[int, float]:
     child = int(uniform(cursor) * len(graph))  # Not in turn: a reversal is undone at its other end.
     kind, parents = uniform(cursor), graph[child]
-    count, offered = size(parents), np.int64(guide.slots[child, int(uniform(cursor) * _SLOTS)])
+    count, offered = size(parents), guide.slots[child, int(uniform(cursor) * _SLOTS)]
     is_new = not parents >> offered & 1
     if kind < 0.02:
         return _relabel(graph, child, offered), 1.0

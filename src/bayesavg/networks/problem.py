@@ -19,6 +19,7 @@ class Space(NamedTuple):
 class Run:
     """How the sampler ran."""
 
+    method: str
     steps: int
     r_hat: float
     converged: bool

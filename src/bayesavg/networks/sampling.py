@@ -13,6 +13,7 @@ from bayesavg.core.errors import InputError, Notice
 from bayesavg.core.tasks import Runner
 from bayesavg.networks import tempering
 from bayesavg.networks.chain import Target, target_for
+from bayesavg.networks.partitions import NO_PARENT_SETS, parent_sets
 from bayesavg.networks.problem import Posterior, Run, Space
 from bayesavg.networks.scores import Score, graph_scores
 from bayesavg.networks.sets import as_edges
@@ -27,6 +28,7 @@ _MOST_R_HAT = 1.05
 
 @dataclass(frozen=True)
 class Settings:
+    method: str
     precision: float | None
     chains: int
     max_steps: int | None
@@ -43,7 +45,8 @@ class _Estimate(NamedTuple):
 def sample(
     score: Score, space: Space, graphs: int, settings: Settings, runner: Runner
 ) -> Posterior:
-    target, count = target_for(score, space), len(space.allowed)
+    table = parent_sets(score, space, runner) if settings.method == "partition" else NO_PARENT_SETS
+    target, count = target_for(score, space, table), len(space.allowed)
     seeds = np.random.SeedSequence(settings.seed).generate_state(settings.chains, np.uint64)
     chains = [tempering.start(target, int(seed)) for seed in seeds]
     steps_per_sweep = len(chains) * _BLOCKS * CALLS_PER_BLOCK * tempering.steps_per_sweep(count)
@@ -67,9 +70,10 @@ def sample(
         if not (doubts := _doubts(estimate, precision, sweeps * steps_per_sweep)):
             break
     trace = np.array([chain.trace[WARM_UP_BLOCKS * CALLS_PER_BLOCK :] for chain in chains])
-    run = Run(sweeps * steps_per_sweep, estimate.r_hat, not doubts, trace)
+    run = Run(settings.method, sweeps * steps_per_sweep, estimate.r_hat, not doubts, trace)
     best = _best_graphs(target, chains, graphs, math.ceil(sweeps / 24), runner)
-    return Posterior(estimate.edges, *estimate.errors, best, run=run, notices=doubts)
+    edge_errors, adjacency_errors = estimate.errors
+    return Posterior(estimate.edges, edge_errors, adjacency_errors, best, run=run, notices=doubts)
 
 
 def _lengths(most: float, variables: int) -> list[int]:

@@ -54,6 +54,11 @@ def bdeu(codes: Ints, sample_size: float) -> Score:
     """Heckerman, Geiger and Chickering (1995). `codes` is (row, variable), counting from 0."""
     columns, repeats = _merge_rows(np.ascontiguousarray(codes.T, dtype=np.uint8))
     levels, none = columns.max(axis=1).astype(np.int64) + 1, np.zeros(0)
+    if (len(repeats) + 1) * levels.max() >= 2**32:
+        raise InputError(
+            f"{len(repeats):,} distinct rows are too many for a column of {levels.max()} levels. "
+            "Group its levels, or take a sample of the rows."
+        )
     counted = (columns, repeats.astype(np.uint32), levels)
     return Score(len(codes), sample_size, False, *counted, np.zeros((0, 0)), none, none)
 

@@ -10,6 +10,7 @@ from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.tasks import Report
 from bayesavg.networks.chain import DRAWS_PER_SWEEP, STEPS_PER_VARIABLE, Ladder, Target, advance
 from bayesavg.networks.moves import Guide, guide_from
+from bayesavg.networks.partitions import layers_for, walk
 from bayesavg.networks.scores import Scratch, local_scores, scratch_for
 
 RUNGS = 16
@@ -17,7 +18,8 @@ CALLS_PER_BLOCK = 32
 WARM_UP_BLOCKS = 4
 QUENCH_CALLS = 256
 _SWAP_RATE = 0.3
-_CURSOR = np.dtype([("random", np.uint64), ("sweeps", np.int64)])
+_SETS_PER_SWEEP = 4000
+CURSOR = np.dtype([("random", np.uint64), ("sweeps", np.int64)])
 
 
 def steps_per_sweep(variables: int) -> int:
@@ -42,7 +44,7 @@ def start(target: Target, seed: int) -> Chain:
     graphs = np.tile(graph, (RUNGS, 1))
     scores = np.tile(local_scores(target.score, np.arange(count), graph), (RUNGS, 1))
     powers, penalties, swaps = np.zeros((3, RUNGS))
-    seen, cursor = np.zeros((2, count, count)), np.array([(seed, 0)], _CURSOR)
+    seen, cursor = np.zeros((2, count, count)), np.array([(seed, 0)], CURSOR)
     trial = (graph.copy(), np.zeros(count))
     ladder = Ladder(graphs, scores, powers, penalties, swaps, seen, *trial, cursor)
     heats = np.linspace(0, min(_hottest(target), RUNGS / math.sqrt(count)), RUNGS)
@@ -70,7 +72,8 @@ def halve(chain: Chain) -> None:
 
 def quench(target: Target, sweeps: int, count: int, chain: Chain, report: Report) -> Ints:
     """Cool the ladder past the posterior, and return the best `count` graphs met on the way."""
-    scratch, met = scratch_for(target.score), {}
+    scratch = scratch_for(target.score)
+    met: dict[tuple[int, ...], float] = {}
     for heat in np.linspace(0, -2.5, QUENCH_CALLS):
         _run(target, scratch, chain, sweeps, np.array([heat]), report)
         graphs = map(tuple, chain.ladder.graphs.tolist())
@@ -98,9 +101,22 @@ def _run(
         ladder.powers[:] = np.exp(-np.minimum(chain.heats + heat, _hottest(target)))
         # The uniform prior favours dense graphs, which are slow to score and far from the data's.
         ladder.penalties[:] = np.maximum(1 - ladder.powers, 0) * math.log(count / 2)
-        advance(target, scratch, chain.guide, ladder, sweeps)
+        if target.table.sets.size and heat == 0:
+            _advance_with_partitions(target, scratch, chain, sweeps)
+        else:
+            advance(target, scratch, chain.guide, ladder, sweeps)
         chain.trace.append(ladder.scores[0].sum())
         report(sweeps)
+
+
+def _advance_with_partitions(target: Target, scratch: Scratch, chain: Chain, sweeps: int) -> None:
+    """The first rung walks over partitions between sweeps: less often if its table is long."""
+    ladder, (count, length) = chain.ladder, target.table.sets.shape
+    layers, every = layers_for(count), math.ceil(length / _SETS_PER_SWEEP)
+    for _ in range(sweeps):
+        if ladder.cursor["sweeps"][0] % every == 0:
+            walk(target.table, layers, ladder.graphs[0], ladder.scores[0], ladder.cursor)
+        advance(target, scratch, chain.guide, ladder, 1)
 
 
 def _hottest(target: Target) -> float:

@@ -67,8 +67,9 @@ def network(
     graphs
         How many of the best graphs to find, up to 1,000.
     search
-        ``"exact"``, for up to 22 variables, or the sampler, ``"tempered"``. The default is exact
-        when that takes seconds.
+        ``"exact"``, for up to 22 variables, or a sampler: ``"tempered"``, or ``"partition"``,
+        which adds partition MCMC and needs `max_parents` past 20 variables. The default is exact
+        when that takes seconds, and else tempered.
     precision, chains, max_steps
         The sampler runs until its chains agree and every standard error is below `precision`, or
         until `max_steps`. The defaults are 0.005 (0.01 past 22 variables), and a few minutes' work.
@@ -84,20 +85,19 @@ def network(
         prior_mean,
     )
     settings = Settings(
+        one_of("search", search, METHODS),
         None if precision is None else number_between("precision", precision, 0, 0.5),
         _count("chains", chains, 2, _MOST_CHAINS),
         None if max_steps is None else whole_number("max_steps", max_steps, 1),
         whole_number("seed", seed, 0),
     )
-    method, graphs = one_of("search", search, METHODS), _count("graphs", graphs, 1, _MOST_GRAPHS)
+    graphs = _count("graphs", graphs, 1, _MOST_GRAPHS)
     runner, chosen = Runner.of(workers, progress), arguments.names("columns", columns)
     is_matrix = isinstance(data, np.ndarray) and not data.dtype.names
     frame = frame_from_arrays(data)[0] if is_matrix else as_frame(data, set(chosen))
     scored = score_columns(frame, chosen, prior, one_of("missing", missing, ["raise", "drop"]))
     space = space_of(scored.names, required, forbidden, max_parents)
-    result = Network(
-        scored, space, search_graphs(method, scored.score, space, graphs, settings, runner)
-    )
+    result = Network(scored, space, search_graphs(scored.score, space, graphs, settings, runner))
     arguments.warn_of(result.notices)
     return result
 

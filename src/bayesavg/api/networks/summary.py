@@ -29,7 +29,7 @@ def search_of(posterior: Posterior) -> NetworkSearch:
     if (run := posterior.run) is None:
         return NetworkSearch("exact", None, 0.0, None, True)
     error = float(max(posterior.edge_errors.max(), posterior.adjacency_errors.max()))
-    return NetworkSearch("tempered", run.steps, error, run.r_hat, run.converged)
+    return NetworkSearch(run.method, run.steps, error, run.r_hat, run.converged)
 
 
 def is_settled(links: pd.DataFrame) -> "pd.Series[bool]":
@@ -53,7 +53,7 @@ def facts(scored: Scored, space: Space, search: NetworkSearch, log_evidence: flo
     if log_evidence is not None:
         return Facts(found | {"Search": "exact", "Log evidence": f"{log_evidence:.3f}"})
     run = f"{search.steps:,} steps; largest error {search.largest_error:.2g}"
-    return Facts(found | {"Search": f"tempered, {run}; R-hat {search.r_hat:.3f}"})
+    return Facts(found | {"Search": f"{search.method}, {run}; R-hat {search.r_hat:.3f}"})
 
 
 def document(
