@@ -12,7 +12,7 @@ from bayesavg.jumps.mixtures.sample import Sample
 from bayesavg.jumps.mixtures.starts import starts
 from benchmarks.harness import seconds, show
 
-# Richardson and Green's prior, and the reversible jump settings of mixAK's own galaxy example.
+# Richardson and Green's prior and jumps, as mixAK's own galaxy example sets them.
 MIXAK = """
 y <- d$velocity
 width <- diff(range(y))
@@ -21,8 +21,8 @@ prior <- list(priorK = "uniform", Kmax = 30, delta = 1, priormuQ = "independentC
 jumps <- list(par.u1 = c(2, 2), par.u2 = c(2, 2), par.u3 = c(1, 1))
 set.seed(1)
 invisible(capture.output(elapsed <- seconds(fit <- NMixMCMC(y, prior = prior, RJMCMC = jumps,
-  nMCMC = c(burn = 5000, keep = 400000, thin = 1, info = 1000000), scale = list(shift = 0, scale = 1),
-  PED = FALSE, keep.chains = TRUE))))
+  nMCMC = c(burn = 5000, keep = 400000, thin = 1, info = 1000000),
+  scale = list(shift = 0, scale = 1), PED = FALSE, keep.chains = TRUE))))
 cat(elapsed, fit$K)
 """
 

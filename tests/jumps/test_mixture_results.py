@@ -103,7 +103,9 @@ def test_the_check_sees_what_a_mixture_misses():
     assert ba.mixture(x, **QUICK).check().loc[["sd", "skewness"], "p_value"].between(0.1, 0.9).all()
 
 
-@pytest.mark.parametrize("name", ["components", "density", "co_clustering", "dic", "check", "trace"])
+@pytest.mark.parametrize(
+    "name", ["components", "density", "co_clustering", "dic", "check", "trace"]
+)
 def test_plots(name, galaxy):
     ax = Figure().subplots()
     assert getattr(galaxy.plot, name)(ax=ax) is ax
@@ -136,6 +138,7 @@ def test_what_was_left_out_is_reported():
         ([1, 2, np.inf], {}, "infinite in row 3"),
         ([1.5, 2.5, 4.1, "x7", 8.2], {}, "'x7'"),
         ([[1, 2], [3, 6], [4, 8], [9, 18]], {}, "linear function"),
+        ([0.1, 0.7, 1.3, 2.9, 1e15], {}, "code for a missing value"),
         (np.ones((30, 21)), {}, "20 columns"),
         ("galaxy", {"columns": "Velocity"}, "Did you mean"),
         ("galaxy", {"method": "em"}, "split-merge"),

@@ -95,7 +95,9 @@ def test_against_plain_monte_carlo(method, x):
 @both_methods
 def test_rounded_values_have_the_likelihood_of_their_intervals(method):
     def probability(offsets, precision):
-        ends = (ndtr((offsets[..., 0] + end) * np.sqrt(precision[..., 0])) for end in (1 / 6, -1 / 6))
+        ends = (
+            ndtr((offsets[..., 0] + end) * np.sqrt(precision[..., 0])) for end in (1 / 6, -1 / 6)
+        )
         return np.subtract(*ends)
 
     x = np.array([[0.0], [0], [1], [3], [3]])
@@ -112,6 +114,12 @@ def test_rounding_makes_no_components(method, sd):
     assert fit.parameters()["sd"].item() == pytest.approx(sd, rel=0.1)
     assert fit.density()["upper"].max() < 1.4 * stats.norm(0, sd).pdf(0)
     assert [notice.kind for notice in fit.notices] == ["rounded"]
+
+
+def test_logarithms_of_counts_make_no_spikes():
+    fit = mixture(np.log1p(np.random.default_rng(0).poisson(4, 300)))
+    assert fit.components.loc[:4].sum() > 0.8
+    assert fit.density()["mean"].max() < 1.5
 
 
 def test_a_heap_of_ties_does_not_collapse():

@@ -53,8 +53,9 @@ class PriorOptions:
 class SamplerOptions:
     method: str = "split-merge"
     """split-merge or birth-death."""
-    precision: float = 0.005
-    """Stop when the standard error of every number's probability is below this."""
+    precision: float | None = None
+    """Stop when the standard error of every number's probability is below this. The default is
+    0.005 for one column of up to 5,000 rows, and else 0.01."""
     chains: int = 4
     """How many Markov chains to run."""
     max_steps: int | None = None
@@ -67,7 +68,7 @@ class SamplerOptions:
     """Show a progress bar during long work."""
 
 
-@Parameter(name="*", group=Group("Results", sort_key=3))
+@Parameter(name="*", group=Group("Results", sort_key=3.5))
 @dataclass
 class OutputOptions:
     json: bool = False

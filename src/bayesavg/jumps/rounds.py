@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 from bayesavg.core.checks import number_between, whole_number
 from bayesavg.core.errors import Notice
 
-_MARGIN, _LEAST_GROWTH, _MOST_GROWTH = 1.3, 1.5, 10.0
+_MARGIN, _LEAST_GROWTH, _MOST_GROWTH = 1.3, 1.5, 8.0
 
 
 class Round(Protocol):
@@ -55,8 +55,8 @@ def until_precise(
             return result, []
         if left < _LEAST_GROWTH * length:
             return result, [_unfinished(result, controls)]
-        growth = _MARGIN * (result.error / controls.precision) ** 2
-        length = int(length * min(max(growth, _LEAST_GROWTH if result.agreed else 3), _MOST_GROWTH))
+        growth = _MARGIN * (result.error / controls.precision) ** 2 if result.agreed else 3
+        length = int(length * min(max(growth, _LEAST_GROWTH), _MOST_GROWTH))
         if left < (1 + _LEAST_GROWTH) * length:  # No later round would fit, so spend the rest now.
             length = min(left, 2 * length)
 

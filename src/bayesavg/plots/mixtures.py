@@ -51,7 +51,9 @@ def density(
 ) -> Axes:
     """`table` holds the mean, lower and upper density, on an index of points."""
     ax, at = style.axes(ax), table.index.to_numpy()
-    ax.hist(values, _bins(values.to_numpy()).tolist(), density=True, color="0.85", label="Data")
+    ax.hist(
+        values, _bins(np.asarray(values, float)).tolist(), density=True, color="0.85", label="Data"
+    )
     band = f"{level * 100:g}% band"
     ax.fill_between(
         at, table["lower"], table["upper"], color=style.SKY, alpha=0.5, lw=0, label=band

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesavg.core.arrays import Floats, r_factor
 from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.io.frames import as_frame, frame_from_arrays
 from bayesavg.regression.formula.factors import Factor, is_number
@@ -100,8 +101,24 @@ def _check_spread(frame: pd.DataFrame) -> None:
                 f"Column {name!r} takes only two values, which normal components cannot describe. "
                 "Leave it out, or fit each of its two groups apart."
             )
+        _check_extremes(name, column, 1e-10 if columns == 1 else 1e-5)
     centred = (values - values.mean(axis=0)) / (high - low)
-    left = np.abs(np.linalg.qr(centred, mode="r").diagonal()) / np.linalg.norm(centred, axis=0)
+    left = np.abs(r_factor(centred).diagonal()) / np.linalg.norm(centred, axis=0)
     if left.min() < 1e-6:
         name = frame.columns[(left < 1e-6).argmax()]
         raise InputError(f"Column {name!r} is a linear function of those before it. Leave it out.")
+
+
+def _check_extremes(name: str, values: Floats, least_share: float) -> None:
+    """Components are held in units of the range, where very narrow ones would lose their digits."""
+    distinct = np.unique(values)
+    gaps = np.diff(distinct)
+    gaps = gaps[gaps > 8 * np.spacing(np.abs(distinct[1:]))]
+    if len(gaps) and len(gaps) * np.quantile(gaps, 0.5, method="higher") < least_share * np.ptp(
+        distinct
+    ):
+        raise InputError(
+            f"Column {name!r} runs from {distinct[0]:g} to {distinct[-1]:g}, but its values fill "
+            f"less than {least_share:g} of that range. Drop any extreme that is a "
+            "code for a missing value. Otherwise take logarithms, or fit distant groups apart."
+        )

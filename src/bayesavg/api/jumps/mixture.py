@@ -34,7 +34,7 @@ def mixture(
     max_components: int = 30,
     resolution: float | Mapping[str, float] | None = None,
     prior_only: bool = False,
-    precision: float = 0.005,
+    precision: float | None = None,
     chains: int = 4,
     max_steps: int | None = None,
     seed: int = 0,
@@ -63,9 +63,10 @@ def mixture(
     prior_only
         Switch the likelihood off. The data then only set the prior's scale.
     precision
-        Sampling stops when the standard error of every number's probability is below this.
+        Sampling stops when the standard error of every number's probability is below this. The
+        default is 0.005 for one column of up to 5,000 rows, and else 0.01.
     max_steps
-        The most sweeps, over all chains. The default is about a minute's work.
+        The most sweeps, over all chains. The default is a minute or two of work.
     seed
         One seed gives one answer, whatever the number of `workers`.
     """
@@ -80,9 +81,10 @@ def mixture(
     if whole_number("chains", chains, 2) > 64:
         raise InputError(f"chains must be at most 64; got {chains}.")
     steps = max(sampler.default_steps(sample), 2_000 * chains) if max_steps is None else max_steps
+    precision = sampler.default_precision(sample) if precision is None else precision
     controls, runner = Controls(precision, steps, chains, seed), Runner.of(workers, progress)
     visits, doubts = sampler.sample_posterior(sample, prior, log_prior, method, controls, runner)
-    notices += [*_about_ties(sample, data), *doubts]
+    notices += doubts if prior_only else _about_ties(sample, data) + doubts
     if not prior_only and min_components < max_components:
         notices += _about_the_cap(visits.probability[max_components], max_components)
     arguments.warn_of(notices)
@@ -119,18 +121,19 @@ def _resolution(given: float | Mapping[str, float] | None, data: pd.DataFrame) -
             raise unknown_name("column", name, list(data.columns))
         span = data[name].max() - data[name].min()
         units[name] = number_between(f"The resolution of {name!r}", unit, 0, span)
-    return units.to_numpy()
+    return np.asarray(units, float)
 
 
 def _about_ties(sample: Sample, data: pd.DataFrame) -> list[Notice]:
     notices = []
-    if len(rounded := data.columns[sample.widths.any(axis=0)]):
+    if len(rounded := data.columns[np.flatnonzero(sample.widths.any(axis=0))]):
         text = f"Rounded or tied values of {quoted(rounded)} are treated as intervals."
         notices.append(Notice(text, "rounded"))
-    for column in np.flatnonzero(sample.heaps.any(axis=0)):
-        heaps = data.iloc[sample.heaps[:, column], column].value_counts()
+    for name, heaped in zip(data.columns, sample.heaps.T, strict=True):
+        if (heaps := data[name][heaped].value_counts()).empty:
+            continue
         text = (
-            f"Column {data.columns[column]!r} repeats some values far more than their neighbours, "
+            f"Column {name!r} repeats some values far more than their neighbours, "
             f"such as {heaps.index[0]:g} ({heaps.iloc[0]:,} times). The data cannot give the width "
             "of a component there, so it was kept from shrinking to a point. If those values are "
             "codes or limits, leave them out; if they are coarsely rounded, give the resolution."

@@ -17,7 +17,7 @@ from bayesavg.jumps.mixtures.draws import Draws
 from bayesavg.jumps.mixtures.sample import Sample
 from bayesavg.jumps.mixtures.sampler import Visits
 from bayesavg.report import numbers
-from bayesavg.report.document import Document, Facts, Table
+from bayesavg.report.document import Document, Facts, Section, Table
 
 if TYPE_CHECKING:
     from bayesavg.api.jumps.mixture_plots import MixturePlots
@@ -158,7 +158,7 @@ class Mixture:
         points, draws = self._sample.scale(self.data.to_numpy()), self._visits.draws
         most, log_unit = max(100, 10**7 // len(points)), np.log(self._sample.span).sum()
         counts = np.flatnonzero(np.bincount(draws.counts) >= _LEAST_DRAWS)
-        rows = [criteria.dic(draws.given(k).thinned(most), points, log_unit) for k in counts]
+        rows = [criteria.dic(draws.given(int(k)).thinned(most), points, log_unit) for k in counts]
         return pd.DataFrame(rows, pd.Index(counts, name="components"))
 
     def replicate(self, count: int = 1, *, k: int | None = None, seed: int = 0) -> Floats:
@@ -168,7 +168,7 @@ class Mixture:
             raise InputError(f"{count:,} copies of the data would fill the memory. Ask for fewer.")
         chosen = random.choice(len(draws), count, replace=count > len(draws))
         new = [random.permutation(draws.simulate(each, len(self.data), random)) for each in chosen]
-        return np.array(new) * self._sample.span + self._sample.midpoint
+        return np.asarray(np.array(new) * self._sample.span + self._sample.midpoint)
 
     def check(self, level: float = 0.95, *, k: int | None = None, seed: int = 0) -> pd.DataFrame:
         """A posterior predictive check: statistics of the data beside those of replicates.
@@ -204,7 +204,7 @@ class Mixture:
         rest = "Each other number has a probability below 0.001." * (len(shown) < len(table))
         title = f"Components when there are {self._labelled(k).counts[0]}"
         legend = "Posterior medians" + (f" and {level * 100:g}% intervals." if level else ".")
-        sections = [
+        sections: list[Section] = [
             Facts(facts),
             Table("Number of components", shown, rest),
             as_table(title, parameters, legend),
@@ -222,7 +222,7 @@ class Mixture:
         return pd.Series(values[counts], pd.Index(counts, name="components"), name=name)
 
     def _by_component_and_column(self, count: int) -> pd.MultiIndex:
-        parts = [_numbered(count), self.data.columns]
+        parts: list[Any] = [_numbered(count), self.data.columns]
         return pd.MultiIndex.from_product(parts, names=["component", "column"])
 
     def _draws(self, k: int | None, least: int = _LEAST_DRAWS) -> Draws:
@@ -235,7 +235,9 @@ class Mixture:
         return draws
 
     def _labelled(self, k: int | None) -> Draws:
-        draws = self._draws(int(self.components.idxmax()), 0) if k is None else self._draws(k)
+        draws = (
+            self._draws(int(self._visits.probability.argmax()), 0) if k is None else self._draws(k)
+        )
         if (count := int(draws.counts[0])) not in self._relabelled:
             points = self._sample.some_points(1_000)
             self._relabelled[count] = labels.relabel(draws.thinned(2_000), points)

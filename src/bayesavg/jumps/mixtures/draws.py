@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.arrays import Floats, Ints, r_factor
 
 _CELLS = 2**19
 
@@ -38,16 +38,17 @@ class Draws:
 
     @cached_property
     def weight(self) -> Floats:
-        return self.mass / np.repeat(np.add.reduceat(self.mass, self.starts), self.counts)
+        whole: Floats = np.add.reduceat(self.mass, self.starts)
+        return self.mass / np.repeat(whole, self.counts)
 
     @property
     def covariance(self) -> Floats:
-        return self.root @ self.root.mT
+        return np.asarray(self.root @ self.root.mT)
 
     @cached_property
     def _whitening(self) -> tuple[Floats, Floats, Floats]:
         """The matrix and shift that standardise a point, and the log of each peak."""
-        d, whitener = self.mean.shape[1], np.linalg.inv(self.root)
+        d, whitener = self.mean.shape[1], np.linalg.inv(self.root).astype(float, copy=False)
         volume = np.log(self.root.diagonal(0, 1, 2)).sum(axis=1) + d / 2 * math.log(2 * math.pi)
         return whitener, whitener @ self.mean[..., None], np.log(self.weight) - volume
 
@@ -65,7 +66,7 @@ class Draws:
         return self.select(np.linspace(0, len(self) - 1, min(most, len(self)), dtype=np.int64))
 
     def margin(self, columns: list[int]) -> Self:
-        root = np.linalg.qr(self.root[:, columns].mT, mode="r").mT
+        root = r_factor(self.root[:, columns].mT).mT
         root = root * np.sign(root.diagonal(0, 1, 2))[:, None]
         return type(self)(self.counts, self.mass, self.mean[:, columns], root)
 
@@ -82,7 +83,8 @@ class Draws:
     def memberships(self, points: Floats) -> Floats:
         """(component, point): the chance that a point came from a component, in its draw."""
         terms, _ = self._terms(points)
-        return terms / np.repeat(np.add.reduceat(terms, self.starts), self.counts, axis=0)
+        terms /= np.repeat(np.add.reduceat(terms, self.starts), self.counts, axis=0)
+        return terms
 
     def _terms(self, points: Floats) -> tuple[Floats, Floats]:
         """Weighted densities over each draw's largest, and the log of that largest."""

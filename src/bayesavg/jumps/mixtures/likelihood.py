@@ -92,9 +92,9 @@ def allocate(chain: Chain) -> None:
 
 @inlined
 def move_rounded(chain: Chain) -> None:
-    """Offer each rounded value a new place in its interval, given its component."""
+    """Offer a third of the rounded values new places in their intervals."""
     scalars, points = chain.scalars[0], chain.points
-    for cell in range(len(chain.rounded)):
+    for cell in range(int(3 * uniform(scalars)), len(chain.rounded), 3):
         row, column = int(chain.rounded[cell, 0]), int(chain.rounded[cell, 1])
         slot = chain.order[int(chain.notes[LABEL, row])]
         new = chain.rounded[cell, 2] + chain.rounded[cell, 3] * uniform(scalars)

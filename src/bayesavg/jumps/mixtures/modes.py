@@ -26,7 +26,7 @@ class Mode(NamedTuple):
 class _Moments(NamedTuple):
     """Of each component's share of the points."""
 
-    count: Floats
+    size: Floats
     mean: Floats
     scatter: Floats
 
@@ -107,7 +107,9 @@ class Search:
             + math.lgamma(k + 1)
             + self.log_prior[k]
         )
-        mixture = Draws(np.array([k]), count, mean, np.linalg.cholesky(covariance))
+        mixture = Draws(
+            np.array([k]), count, mean, np.asarray(np.linalg.cholesky(covariance), float)
+        )
         return Mode(log_mass, mixture, rate)
 
     def _log_marginals(self, moments: _Moments, rate: Floats) -> Floats:
@@ -115,7 +117,7 @@ class Search:
         from scipy.special import gammaln, multigammaln
 
         (shape, _), d, prior = self.shapes, len(rate), self.prior
-        count = np.maximum(moments.count, 1)
+        count = np.maximum(moments.size, 1)
         posterior_shape = shape + (count - 1) / 2
         return np.asarray(
             shape * np.log(rate).sum()

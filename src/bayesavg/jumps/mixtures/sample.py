@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesavg.core.arrays import Bools, Floats, Ints
 
-_HEAP, _FINE_GRAINED = 5, 30
+_HEAP, _FINE_GRAINED, _REAL_GAP = 5, 30, 2.9
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,8 @@ class Sample:
     """(row, column), from -1/2 to 1/2."""
     midpoint: Floats
     span: Floats
-    widths: Floats
-    """Of the interval about each point. Zero for an exact value."""
+    reach: Floats
+    """(row, column, 2): how far a value's interval goes down, and up. Zero for an exact value."""
     least_variance: Floats
     """By column: the prior never expects less than the variance of the rounding."""
     heaps: Bools
@@ -35,22 +35,26 @@ class Sample:
         span = high - low
         points = (values - low) / span - 0.5
         fuzz = np.maximum(1e-12, 8 * np.spacing(np.maximum(-low, high)) / span)
-        widths, heaps = np.zeros(points.shape), np.zeros(points.shape, dtype=bool)
+        reach, heaps = np.zeros((*points.shape, 2)), np.zeros(points.shape, dtype=bool)
         step = np.zeros(len(span)) if resolution is None else resolution / span
         for column in range(len(span)):
             if step[column]:
-                widths[:, column] = step[column]
+                reach[:, column] = step[column] / 2
             else:
                 found = _rounding(points[:, column], fuzz[column])
-                widths[:, column], heaps[:, column], step[column] = found
+                reach[:, column], heaps[:, column], step[column] = found
         # A covariance matrix loses twice the digits that a single standard deviation does.
         computable = 1e-26 if len(span) == 1 else 1e-14
         least = np.maximum(step**2 / 12, computable)
-        return cls(points, low + span / 2, span, widths, least, heaps)
+        return cls(points, low + span / 2, span, reach, least, heaps)
+
+    @property
+    def widths(self) -> Floats:
+        return self.reach[..., 0] + self.reach[..., 1]
 
     def without_rows(self) -> Self:
         """The same prior, and no likelihood."""
-        return replace(self, points=self.points[:0], widths=self.widths[:0], heaps=self.heaps[:0])
+        return replace(self, points=self.points[:0], reach=self.reach[:0], heaps=self.heaps[:0])
 
     def scale(self, values: Floats) -> Floats:
         return (values - self.midpoint) / self.span
@@ -62,26 +66,28 @@ class Sample:
 
     def intervals(self) -> Floats:
         rows, columns = np.nonzero(self.widths)
-        widths = self.widths[rows, columns]
-        return np.column_stack([rows, columns, self.points[rows, columns] - widths / 2, widths])
+        down, up = self.reach[rows, columns].T
+        return np.column_stack([rows, columns, self.points[rows, columns] - down, down + up])
 
 
 def _rounding(values: Floats, fuzz: float) -> tuple[Floats, Bools, float]:
-    """Each value's width, whether it is in a heap, and the finest step if there are ties.
+    """Each value's reach down and up, whether it is in a heap, and the finest step if any tie.
 
-    Widths are local, since the logarithms of rounded numbers are not evenly spaced.
+    Intervals meet halfway, since the logarithms of rounded numbers are not evenly spaced. A gap
+    much wider than the next is real, and they do not fill it.
     """
     distinct, which = np.unique(values, return_inverse=True)
     is_new = np.diff(distinct, prepend=-np.inf) > fuzz
     distinct, which = distinct[is_new], (np.cumsum(is_new) - 1)[which]
     counts, gaps = np.bincount(which), np.diff(distinct)
-    nearby_gaps = sliding_window_view(np.pad(gaps, 2, constant_values=np.inf), 4)
-    widths = np.where(counts > 1, nearby_gaps.min(axis=1), 0.0)
+    finest = sliding_window_view(np.pad(gaps, 1, mode="edge"), 3).min(axis=1)
+    steps = np.pad(np.where(gaps < _REAL_GAP * finest, gaps, finest), 1, mode="edge")
+    reach = sliding_window_view(steps / 2, 2) * (counts > 1)[:, None]
     heaps = _heaps(counts)
     if heaps.any():  # These are not rounded to the others' step, which can be arbitrarily fine.
         lower, upper = np.quantile(distinct, [0.25, 0.75])
-        widths[heaps] = np.maximum(widths[heaps], (upper - lower) / 12)
-    return widths[which], heaps[which], gaps.min() if counts.max() > 1 else 0.0
+        reach[heaps] = np.maximum(reach[heaps].min(axis=1, keepdims=True), (upper - lower) / 24)
+    return reach[which], heaps[which], gaps.min() if counts.max() > 1 else 0.0
 
 
 def _heaps(counts: Ints) -> Bools:

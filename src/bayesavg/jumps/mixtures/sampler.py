@@ -20,7 +20,7 @@ from bayesavg.jumps.rounds import Controls, until_precise
 METHODS = {"split-merge": sweeps.SPLIT_MERGE, "birth-death": sweeps.BIRTH_DEATH}
 _BATCHES, _DRAWS, _SETTLING = 10, 1_000, 20
 _MOST_R_HAT = 1.1
-_WORK_PER_CALL, _FIRST_ROUND_WORK, _MOST_WORK = 4e6, 2e6, 5e9
+_WORK_PER_CALL, _FIRST_ROUND_WORK, _MOST_WORK = 4e6, 2e6, 8e9
 
 _RIVALS = Notice(
     "Several unlike groupings fit about equally well, and the chains began at different ones. "
@@ -63,11 +63,16 @@ class _Task(NamedTuple):
 def sweep_cost(sample: Sample) -> float:
     """Roughly, in points of one column."""
     rows, columns = sample.points.shape
-    return (rows + 200) * (1 + columns + columns**2 / 8) / 2
+    return float((rows + 200) * (1 + columns + columns**2 / 8) / 2)
+
+
+def default_precision(sample: Sample) -> float:
+    rows, columns = sample.points.shape
+    return 0.005 if columns == 1 and rows <= 5_000 else 0.01
 
 
 def default_steps(sample: Sample) -> int:
-    """About a minute's work."""
+    """A minute or two of work."""
     return max(8_000, int(round(_MOST_WORK / sweep_cost(sample), -3)))
 
 
@@ -94,11 +99,14 @@ def sample_posterior(
         return np.array(traces), np.vstack(kept)
 
     def run(length: int) -> Visits:
-        return _tally(*advance(METHODS[method], length), sample, log_prior > -np.inf)
+        visits = _tally(*advance(METHODS[method], length), sample, log_prior > -np.inf)
+        if not visits.agreed and METHODS[method] != sweeps.SPLIT_MERGE:
+            advance(sweeps.SPLIT_MERGE, max(length // 2, _BATCHES))
+        return visits
 
     first = int(np.clip(_FIRST_ROUND_WORK / cost, 500, 5_000))
-    # Merges clear away a start's surplus components far sooner than deaths do.
     advance(sweeps.FIXED, _SETTLING)
+    # Splits and merges leave a poor start far sooner than births and deaths do.
     advance(sweeps.SPLIT_MERGE, first // 5)
     visits, notices = until_precise(run, first, controls)
     if not visits.agreed and len({mode.log_mass for mode in modes}) > 1:
@@ -129,7 +137,7 @@ def _tally(
     sums = np.array([np.bincount(part, minlength=len(allowed)) for part in parts], dtype=float)
     errors = batches.standard_error(batches.deviations(sums, sums.sum(axis=1)))
     # With many rows, rare but long excursions hide from a short run, whose ESS is then too hopeful.
-    least_memory = max(4.0, len(sample.points) ** 0.5 / 8)
+    least_memory = max(4.0, len(sample.points) ** 0.5 / 3)
     effective = min(float(autocorrelation.effective_size(trace)), trace.size / least_memory)
     if allowed.sum() > 1:
         # An event that n independent draws never show may still have a probability of 3 / n.

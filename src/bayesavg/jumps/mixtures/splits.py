@@ -96,7 +96,7 @@ def log_split_ratio(chain: Chain, parent: int, one: int, two: int, likeness: flo
             ratio += log_prior - (shape - (d + 1) / 2) * log_part
         for i in range(d):
             ratio += sign * math.lgamma(shape - i / 2)
-    return ratio
+    return float(ratio)
 
 
 @inlined

@@ -15,15 +15,15 @@ from bayesavg.jumps.mixtures.sample import Sample
 
 _FREE_ROWS, _SEARCH_ROWS, _FIRST_COUNT = 1_000, 2_000, 16
 _DISPERSED = (12, 3, 8, 5)
-_RIVAL = 8.0
-"""A mode matters if its log mass may be within this of the best."""
+_RIVAL, _SIMPLER_RIVAL = 8.0, 4.0
+"""A mode matters if its log mass is within this of the best. The fits flatter simpler ones."""
 
 
 def starts(
     sample: Sample, prior: MixturePrior, log_prior: Floats, chains: int, seed: int, runner: Runner
 ) -> list[Mode]:
     random, (rows, columns) = np.random.default_rng(seed), sample.points.shape
-    points = sample.points + sample.widths * (random.random((rows, columns)) - 0.5)
+    points = sample.points - sample.reach[..., 0] + sample.widths * random.random((rows, columns))
     points = random.permutation(points) if rows else random.random((100, columns)) - 0.5
     whole = Search(points, sample.least_variance, prior, log_prior)
     allowed = np.flatnonzero(log_prior > -np.inf)
@@ -36,7 +36,12 @@ def starts(
     modes = sorted((mode for path in found for mode in path), key=lambda mode: -mode.log_mass)
     if rows > _SEARCH_ROWS:
         modes = sorted(_rescored(whole, modes), key=lambda mode: -mode.log_mass)
-    rivals = [mode for mode in modes if mode.log_mass >= modes[0].log_mass - _RIVAL]
+    best = modes[0]
+    rivals = [
+        mode
+        for mode in modes
+        if best.log_mass - mode.log_mass < (_SIMPLER_RIVAL if mode.k < best.k else _RIVAL)
+    ]
     distinct = [
         mode
         for place, mode in enumerate(rivals)

@@ -17,7 +17,7 @@ from bayesavg.jumps.mixtures.algebra import gamma
 from bayesavg.jumps.mixtures.state import OFFSET, Chain
 
 FIXED, SPLIT_MERGE, BIRTH_DEATH = range(3)
-_JUMPS = 6
+_JUMPS = 8
 _DURATION = 2.0
 """Of the birth-death process in each sweep. Births come at rate 1."""
 
