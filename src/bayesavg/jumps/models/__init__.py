@@ -1,0 +1,1 @@
+"""Reversible jump and product-space sampling over the user's own models."""
