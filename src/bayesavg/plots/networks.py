@@ -34,10 +34,14 @@ def graph(names: list[str], links: pd.DataFrame, ax: Axes | None = None) -> Axes
         ax.text(0.5, 0.5, "No edge reaches the threshold", ha="center", va="center")
         return ax
     pairs = ends.map(linked.index).to_numpy(dtype=int)
-    nodes = _nodes(ax, linked, pairs)
+    room, labels = np.array(style.size_in_points(ax)), style.literals(linked, 16)
+    font = float(np.clip(np.sqrt(room.prod() / len(labels)) / 8, style.SMALLEST_FONT - 0.5, 10))
+    sizes = font * np.array([[style.LETTER * len(label) + 1, 1.8] for label in labels])
+    places = _spread(_by_distance(pairs, len(labels)), sizes, room)
+    nodes = _nodes(ax, labels, places / room, font)
     bands = [next(band for band in _BANDS if p >= band[0]) for p in links["adjacency"]]
     for (a, b), band, settled in zip(pairs, bands, links["settled"], strict=True):
-        _edge(ax, nodes[a], nodes[b], settled, band[2])
+        _edge(ax, nodes[a], nodes[b], settled, _bend(places, sizes, a, b), band[2])
     keys = [Line2D([], [], label=band[1], **band[2]) for band in _BANDS if band in bands]
     style.legend_above(ax, keys, title="Probability of an edge (no arrow: direction unsettled)")
     return ax
@@ -57,11 +61,7 @@ def edges(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _nodes(ax: Axes, names: list[str], pairs: Ints) -> list[Text]:
-    room, labels = np.array(style.size_in_points(ax)), style.literals(names, 16)
-    font = float(np.clip(np.sqrt(room.prod() / len(names)) / 8, style.SMALLEST_FONT - 0.5, 10))
-    sizes = font * np.array([[style.LETTER * len(label) + 1, 1.8] for label in labels])
-    places = _spread(_by_distance(pairs, len(names)), sizes, room) / room
+def _nodes(ax: Axes, labels: list[str], places: Floats, font: float) -> list[Text]:
     box = {"boxstyle": "round,pad=0.3", "fc": "white", "ec": style.GREY, "lw": 0.6}
     # A box knows its extent only once drawn, so an unseen copy goes first, for the edges to meet.
     for order, shown in ((3, {"bbox": box}), (0, {"bbox": box | {"alpha": 0}, "alpha": 0})):
@@ -72,18 +72,30 @@ def _nodes(ax: Axes, names: list[str], pairs: Ints) -> list[Text]:
     return nodes
 
 
-def _edge(ax: Axes, parent: Text, child: Text, is_directed: bool, line: dict[str, Any]) -> None:
+def _edge(
+    ax: Axes, parent: Text, child: Text, is_directed: bool, bend: float, line: dict[str, Any]
+) -> None:
     arrow = FancyArrowPatch(
         parent.get_position(),
         child.get_position(),
         patchA=parent.get_bbox_patch(),
         patchB=child.get_bbox_patch(),
         arrowstyle="-|>" if is_directed else "-",
-        connectionstyle="arc3,rad=0.08",  # A straight edge could hide behind another.
+        connectionstyle=f"arc3,rad={bend}",
         mutation_scale=1.2 * float(parent.get_fontsize()),
         **line,
     )
     ax.add_patch(arrow).set_in_layout(False)
+
+
+def _bend(places: Floats, sizes: Floats, a: int, b: int) -> float:
+    """The slightest curve that clears the other labels: passing behind one would mislead."""
+    bends = np.array([0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5]) / 10
+    along, (x, y) = np.linspace(0, 1, 40)[:, None, None], places[b] - places[a]
+    curves = places[a] + along * [x, y] + 2 * along * (1 - along) * np.outer(bends, [y, -x])
+    distances = np.abs((curves[:, :, None] - places) / (sizes / 2 + 5)).max(axis=-1)
+    distances[..., [a, b]] = 1
+    return float(bends[distances.min(axis=(0, 2)).clip(max=1).argmax()])
 
 
 def _by_distance(pairs: Ints, count: int) -> Floats:

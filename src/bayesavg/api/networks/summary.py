@@ -11,7 +11,7 @@ from bayesavg.api.networks.columns import Scored
 from bayesavg.core.errors import Notice
 from bayesavg.networks.problem import Posterior, Space
 from bayesavg.report.document import Document, Facts, Notes, Section, Table
-from bayesavg.report.numbers import probability
+from bayesavg.report.numbers import probability, significant
 
 _LEAST_SHOWN, _MOST_SHOWN = 10, 80
 _SETTLED = 0.75
@@ -90,7 +90,7 @@ def _graphs(graphs: pd.DataFrame) -> Table:
     best = graphs["edges"].iloc[0] if len(graphs) else ()
     cells = pd.DataFrame(
         {
-            "probability": graphs["probability"].map(probability),
+            "probability": graphs["probability"].map(lambda value: significant(value, 3)),
             "log score": graphs["log_score"].map("{:.3f}".format),
             "class": graphs["equivalence_class"].astype(str),
             "changes": [textwrap.shorten(_changes(best, each), 52) for each in graphs["edges"]],
