@@ -134,6 +134,8 @@ def _scored(
 
         _among(kind, ["loo"], "A fit")
         return loo_of_fit(model, runner)
+    if isinstance(model, int | float):
+        raise InputError("A number does not say what it measures. Pass a Score or an Evidence.")
     if _is_vector(model):
         _among(kind, ["loo"], "A log predictive density")
         return _given(model)

@@ -63,7 +63,7 @@ class _Validation:
 
 
 def compare(
-    *sources: Annotated[str, Parameter(name="FILE")],
+    *sources: Annotated[str, Parameter(name="FILE", allow_leading_hyphen=True)],
     json: bool = False,
     check: bool = False,
     table: list[str] | None = None,
@@ -80,7 +80,7 @@ def compare(
     sources
         For each model, FILE or NAME=FILE,FILE: netCDF, NumPy, CmdStan CSV, a CODA index, a table of
         log-likelihood draws, or a saved fit. Or one table of log predictive densities, with a
-        column for each model. Or the data for --formula.
+        column for each model (- for standard input). Or the data for --formula.
     json
         Print one JSON object in place of the summary.
     check
@@ -92,8 +92,6 @@ def compare(
         for the best model pareto_k=FILE, gains=FILE and, with --check, replicates=FILE,
         statistic=FILE, pit=FILE or coverage=FILE.
     """
-    from bayesavg.api.predictive.check import check as run_checks
-    from bayesavg.api.predictive.inputs import naming_model
     from bayesavg.cli import compare_results, compare_sources, output
     from bayesavg.cli.destinations import Destinations
 
@@ -101,24 +99,25 @@ def compare(
         raise InputError("Name the models' files, as in bayesavg compare a.nc b.nc.")
     options, reading = weighing or _Weighing(), asdict(files or FileOptions())
     fitting, splitting = _given(regressions or _Regressions()), _given(validation or _Validation())
-    paths = {sources[0]: [sources[0]]} if fitting else compare_sources.by_model(sources)
+    for unknown in (each for each in sources if each.startswith("--")):
+        raise InputError(f"Unknown option {unknown!r}. See bayesavg compare --help.")
+    is_one_table = fitting or sources == ("-",)
+    paths = {sources[0]: [sources[0]]} if is_one_table else compare_sources.by_model(sources)
     destinations = Destinations(
         [str(path) for each in paths.values() for path in each],
         tables=table or (),
         plots=plot or (),
         plot_names=compare_results.PLOTS,
     )
-    running = {"seed": options.seed, "workers": options.workers, "progress": options.progress}
+    running = {name: getattr(options, name) for name in ("seed", "workers", "progress")}
     if fitting:
         models, notices = compare_sources.fit_formulas(sources, fitting | running, reading)
+    elif is_one_table:
+        models, notices = compare_sources.from_standard_input(reading)
     else:
         models, notices = compare_sources.load(paths, options.variable, options.axes, reading)
     result = _weigh(models, options, splitting, running)
-    checks = {}
-    for name in models if check else ():
-        with naming_model(name):
-            source = paths[name] if isinstance(models[name], tuple) else models[name]
-            checks[name] = run_checks(source, variable=options.variable, **running)
+    checks = _checks(models, paths, running) if check else {}
     found = compare_results.Found(result, checks, notices)
     output.print_notices(found.notices)
     try:
@@ -126,6 +125,29 @@ def compare(
         destinations.write_plots(found.draw)
     finally:
         print(found.as_json() if json else found.as_text())
+
+
+def _checks(
+    models: dict[str, Any], paths: dict[str, list[Any]], running: dict[str, Any]
+) -> dict[str, Any]:
+    from bayesavg.api.predictive.check import check
+    from bayesavg.api.predictive.inputs import is_fit, naming_model
+
+    checks = {}
+    for name, model in models.items():
+        with naming_model(name):
+            if not is_fit(model) and getattr(model, "observed", None) is None:
+                raise InputError("--check needs a fit, or a netCDF file with its observed data.")
+            source, own = (model, None) if is_fit(model) else (paths[name], model.name)
+            checks[name] = check(source, variable=own, **running)
+    return checks
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(each) for each in text.split(",")]
+    except ValueError:
+        raise InputError(f"--fixed-weights takes numbers, such as 0.7,0.3; got {text!r}.") from None
 
 
 def _given(options: Any) -> dict[str, Any]:
@@ -151,5 +173,5 @@ def _weigh(
                 progress=options.progress,
                 **splitting,
             )
-    weights = None if options.fixed_weights is None else options.fixed_weights.split(",")
+    weights = None if options.fixed_weights is None else _numbers(options.fixed_weights)
     return compare(scored, options.method, score=options.score, weights=weights, **running)

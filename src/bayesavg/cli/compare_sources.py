@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from bayesavg.api.predictive import inputs
 from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.io import chain_files
@@ -29,6 +31,7 @@ def by_model(sources: Sequence[str]) -> dict[str, list[Any]]:
             loose += chain_files.paths_of(text)
     if missing := [str(path) for path in loose if not os.access(path, os.R_OK) or path.is_dir()]:
         raise InputError(f"Cannot read {quoted(missing)}: name files that you may read.")
+    loose = [path for path in loose if not chain_files.is_pooled_coda(path)] or loose
     claimed = {
         c
         for path in loose
@@ -68,7 +71,8 @@ def load(
         found = _table_of_models(next(iter(paths.values())), reading)
         if found is not None:
             return found
-    models, notices = {}, []
+    models: dict[str, Any] = {}
+    notices = []
     for name, own in paths.items():
         with inputs.naming_model(name):
             if _is_saved(own[0]):
@@ -98,14 +102,24 @@ def _table_of_models(paths: list[Path], reading: dict[str, Any]) -> Models | Non
         return None
     if chain_files.stan_settings(path) or chain_files.is_coda_index(path):
         return None
-    whole = as_frame(path, **reading)
+    whole = chain_files.read_table(path, **reading)
     variables = {name.casefold() for name in chain_files.group_elements(list(whole.columns))}
     if variables & {*inputs.USUAL_NAMES["log_likelihood"], *chain_files.CHAIN_COLUMNS}:
         return None
+    return _by_column(whole, repr(path.name))
+
+
+def from_standard_input(reading: dict[str, Any]) -> Models:
+    return _by_column(as_frame("-", **reading), "standard input")
+
+
+def _by_column(whole: pd.DataFrame, source: str) -> Models:
     frame = chain_files.without_counters(whole)
-    text = f"Each column of {path.name!r} is read as one model's log predictive densities."
+    if frame.empty:
+        raise InputError(f"There are no log predictive densities in {source}.")
+    text = f"Each column of {source} is read as one model's log predictive densities."
     if dropped := [name for name in whole if name not in frame]:
-        text += f" {quoted(dropped)} only labels the rows."
+        text += f" Left out, as labels or remarks: {quoted(dropped)}."
     return dict(zip(frame.columns, chain_files.numbers_in(frame).T, strict=True)), [
         Notice(text, "layout")
     ]

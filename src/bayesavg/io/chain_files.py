@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayesavg.core.arrays import Floats, Ints
-from bayesavg.core.errors import InputError, quoted
+from bayesavg.core.errors import InputError
 from bayesavg.io.frames import as_frame
 
 _ELEMENT = re.compile(r"(.+?)(?:((?:\.\d+)+)|\[([\d, ]+)\])")
@@ -21,6 +21,7 @@ _SETTING = re.compile(r"#\s*(\w+)\s*=\s*(.*?)(?: \(Default\))?\s*")
 _CODA_ENTRY = re.compile(r'\s*"?([^\W\d][\w.]*(?:\[[\d, ]+\])?)"?\s+(\d+)\s+(\d+)\s*')
 CHAIN_COLUMNS = {"chain", ".chain", "chain__"}
 _COUNTERS = {"draw", ".draw", "draw__", "iter", "iter__", "iteration", ".iteration", "index", "id"}
+_NUMBER = re.compile(r"[-+]?(\d*\.?\d+\.?(e[-+]?\d+)?|inf|nan)", re.IGNORECASE)
 _BLANK_NAME = re.compile(r"\s*|Unnamed: \d+")
 
 
@@ -30,6 +31,8 @@ class Columns(NamedTuple):
     """Some columns, by (chain, draw, column)."""
     is_plain: bool = False
     """Whether this is a table of the user's own, and no sampler's output."""
+    lengths: Ints | None = None
+    """Each column's number of draws, if they may differ."""
 
 
 def paths_of(source: Any) -> list[Path]:
@@ -37,7 +40,7 @@ def paths_of(source: Any) -> list[Path]:
     listed = source if isinstance(source, list | tuple) else [source]
     if not all(isinstance(each, str | os.PathLike) for each in listed):
         return []
-    paths = []
+    paths: list[Path] = []
     for text in map(os.path.expanduser, listed):
         if not (found := [text] if os.path.exists(text) else sorted(glob.glob(text))):
             raise InputError(f"There is no file {text!r}.")
@@ -48,11 +51,27 @@ def paths_of(source: Any) -> list[Path]:
 def read(paths: Sequence[Path], **reading: Any) -> Columns:
     """One model's chains."""
     if indexes := [path for path in paths if is_coda_index(path)]:
-        chains = [path for path in paths if path != indexes[0]] or coda_chains(indexes[0])
+        chains = [path for path in paths if path != indexes[0] and not is_pooled_coda(path)]
+        chains = chains or coda_chains(indexes[0])
         return _from_coda(indexes[0], chains)
     if all(map(stan_settings, paths)):
         return _from_stan(paths)
-    return from_frames([as_frame(path, **reading) for path in paths])
+    return from_frames([read_table(path, **reading) for path in paths])
+
+
+def read_table(path: Path, **reading: Any) -> pd.DataFrame:
+    """As `as_frame`, or a bare matrix such as `numpy.savetxt` writes, with numbered columns."""
+    with _lines(path) as lines:
+        first = next((line for line in lines if line.strip()), "")
+    cells = first.replace(",", " ").split()
+    if not any(reading.values()) and "." in first and all(map(_NUMBER.fullmatch, cells)):
+        with _lines(path) as lines:
+            matrix = _load(lines, path, delimiter="," if "," in first else None)
+        return pd.DataFrame(matrix, columns=[f"column {j + 1}" for j in range(matrix.shape[1])])
+    frame = as_frame(path, **reading)
+    if any(re.match(r"\s*-?\d+[.,]\d|-\d", name) for name in frame.columns):
+        raise InputError(f"{str(path)!r} seems to have no header. Add a row of column names.")
+    return frame
 
 
 def group_elements(names: Sequence[str]) -> dict[str, Ints]:
@@ -71,17 +90,23 @@ def group_elements(names: Sequence[str]) -> dict[str, Ints]:
 
 
 def without_counters(frame: pd.DataFrame) -> pd.DataFrame:
-    """The table less any row names, and columns that number its rows."""
+    """The table less any row names or remarks, and columns that number its rows."""
     names = [str(name) for name in frame.columns]
     kept = [name.casefold() not in _COUNTERS and not _BLANK_NAME.fullmatch(name) for name in names]
     if len(frame) > 2 and frame.shape[1] > 1 and frame.dtypes.iloc[0].kind in "iu":
         kept[0] &= not (np.diff(frame.iloc[:, 0].to_numpy()) == 1).all()
+    for place in np.flatnonzero([kind.kind not in "fiub" for kind in frame.dtypes]).tolist():
+        kept[place] &= bool(frame.iloc[:, place].astype(str).str.match(r"\W*\d").any())
     return frame.loc[:, kept]
 
 
 def numbers_in(frame: pd.DataFrame) -> Floats:
-    if text := [name for name, kind in frame.dtypes.items() if kind.kind not in "fiub"]:
-        raise InputError(f"Every column must hold numbers, but there is text in {quoted(text, 5)}.")
+    if frame.empty:
+        raise InputError("The table has no rows of numbers.")
+    for name in (name for name, kind in frame.dtypes.items() if kind.kind not in "fiub"):
+        cells = frame[name].dropna()
+        for row, cell in cells[pd.to_numeric(cells, errors="coerce").isna()].items():
+            raise InputError(f"{name!r} holds {cell!r} in the row with index {row}, not a number.")
     return frame.to_numpy(dtype=float, na_value=math.nan)
 
 
@@ -89,7 +114,7 @@ def from_frames(frames: Sequence[pd.DataFrame]) -> Columns:
     """A row for each draw. Each frame is a chain, unless a column names the chains."""
     chains = []
     for frame in frames:
-        key = next((name for name in frame if str(name).casefold() in CHAIN_COLUMNS), None)
+        key = next((name for name in frame.columns if str(name).casefold() in CHAIN_COLUMNS), None)
         parts = [frame] if key is None else [part for _, part in frame.groupby(key, dropna=False)]
         chains += [without_counters(part.drop(columns=key or [])) for part in parts]
     if not chains or not all(chain.columns.equals(chains[0].columns) for chain in chains):
@@ -103,7 +128,7 @@ def from_frames(frames: Sequence[pd.DataFrame]) -> Columns:
 
 
 def _stack(chains: Iterable[Floats], names: Sequence[object]) -> Floats:
-    stacked = np.empty(0)
+    stacked = np.empty((0, 0, 0))
     for number, chain in enumerate(chains):
         stacked = stacked if number else np.empty((len(names), *chain.shape))
         if len(chain) != stacked.shape[1]:
@@ -190,13 +215,19 @@ def is_coda_index(path: Path) -> bool:
     return found is not None and found[2] == "1"
 
 
+def is_pooled_coda(path: Path) -> bool:
+    """JAGS writes what belongs to no one chain, such as pD, to an index and a chain numbered 0."""
+    stem = re.sub(r"(index|chain)0\.txt$", "", path.name)
+    return stem != path.name and path.with_name(f"{stem}index.txt").exists()
+
+
 def coda_chains(index: Path) -> list[Path]:
     """Beside CODAindex.txt these are CODAchain1.txt or coda1.txt, and beside x.ind, x1.out."""
     if index.suffix.lower() == ".ind":
         pattern = re.escape(index.stem) + r"[-_]?\d*\.out"
     else:
         before, *after = re.split("index", index.name, maxsplit=1, flags=re.IGNORECASE)
-        pattern = re.escape(before) + r"(chain)?[-_]?\d+" + re.escape("".join(after))
+        pattern = re.escape(before) + r"(chain)?[-_]?0*[1-9]\d*" + re.escape("".join(after))
     found = [path for path in index.parent.iterdir() if re.fullmatch(pattern, path.name, re.I)]
     return sorted(found, key=lambda path: (len(path.name), path.name))
 
@@ -228,4 +259,4 @@ def _from_coda(index: Path, chains: Sequence[Path]) -> Columns:
     def read(columns: Sequence[int]) -> Floats:
         return _stack((read_chain(path, list(columns)) for path in chains), chains)
 
-    return Columns(names, read)
+    return Columns(names, read, lengths=last - first + 1)

@@ -1,5 +1,6 @@
 """Draws from any sampler, as arrays (chain, draw, ...)."""
 
+import importlib
 import os
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
@@ -174,7 +175,7 @@ def _from_files(
 def _from_numpy(path: Path, group: str, choose: Chooser) -> list[Variable]:
     try:
         if path.suffix.lower() == ".npy":
-            return read_variables(np.load(path, mmap_mode="r"), group, choose)
+            return read_variables(np.lib.format.open_memmap(path, "r"), group, choose)
         with path.open("rb") as stream, np.load(stream) as arrays:
             return read_variables(arrays, group, choose)
     except InputError:
@@ -187,7 +188,7 @@ def _from_numpy(path: Path, group: str, choose: Chooser) -> list[Variable]:
 
 def _open_netcdf(path: Path) -> Any:
     try:
-        import h5netcdf  # noqa: F401
+        importlib.import_module("h5netcdf")
         import xarray
     except ImportError:
         raise InputError("Reading netCDF needs an extra: pip install 'bayesavg[netcdf]'.") from None
@@ -205,9 +206,18 @@ def _from_columns(columns: Columns, choose: Chooser) -> list[Variable]:
         except InputError:  # The columns are not variables, but the elements of one.
             choose([UNNAMED], True)
             return [Variable(columns.read(range(len(layouts))), pd.Index(columns.names))]
-    found = []
-    for name in choose(list(layouts), columns.is_plain and len(layouts) == 1):
-        values = columns.read(layouts[name].ravel().tolist())
-        shape = (*values.shape[:2], *layouts[name].shape)
-        found.append(Variable(values.reshape(shape), None, True, name))
-    return found
+    names = choose(list(layouts), columns.is_plain and len(layouts) == 1)
+    # Variables with equally many draws are read in one pass over the files.
+    batches: dict[int, list[str]] = {}
+    for name in names:
+        length = 0 if columns.lengths is None else int(columns.lengths[layouts[name].flat[0]])
+        batches.setdefault(length, []).append(name)
+    found = {}
+    for batch in batches.values():
+        whole = columns.read(
+            [column for name in batch for column in layouts[name].ravel().tolist()]
+        )
+        parts = np.split(whole, np.cumsum([layouts[name].size for name in batch])[:-1], axis=2)
+        for name, values in zip(batch, parts, strict=True):
+            found[name] = values.reshape(*values.shape[:2], *layouts[name].shape)
+    return [Variable(found[name], None, True, name) for name in names]

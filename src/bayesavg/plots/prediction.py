@@ -56,7 +56,7 @@ def pareto_k(k: "pd.Series[float]", threshold: float, ax: Axes | None = None) ->
 def pointwise_differences(
     gaps: "pd.Series[float]", measure: str, names: tuple[Any, Any], ax: Axes | None = None
 ) -> Axes:
-    ax, values = style.axes(ax), gaps.to_numpy()
+    ax, values = style.axes(ax), np.asarray(gaps, dtype=np.float64)
     finite = np.isfinite(values)
     sizes = np.abs(np.where(finite, values, 0))
     ax.axhline(0, color=style.GREY, lw=0.8)

@@ -68,7 +68,8 @@ def read_block(draws: Draws, at: slice) -> tuple[Floats, Floats]:
     peaks = rows.max(axis=1)
     if not (np.isfinite(peaks).all() and np.isfinite(rows.min())):
         row, place = np.argwhere(~np.isfinite(rows))[0].tolist()
-        raise NotFinite(rows[row, place], *divmod(place, block.shape[1]), at.start + row)
+        chain, draw = divmod(place, block.shape[1])
+        raise NotFinite(rows[row, place], chain, draw, at.start + row)
     return rows, peaks
 
 

@@ -27,11 +27,11 @@ class Horizons(NamedTuple):
         times = np.quantile(time[status > 0], _LEVELS, method="inverted_cdf")
         return cls(times, steps, uncensored)
 
-    def brier(self, survival: Floats, time: Floats, status: Floats) -> Floats:
-        """Each row's mean over the times, given its curve at them."""
+    def residuals(self, survival: Floats, time: Floats, status: Floats) -> Floats:
+        """By (row, time), given the curves at those times. Their mean square is the score."""
         alive = time[:, None] > self.times
         at_event = self.uncensored[np.searchsorted(self.steps, time)]
         at_times = self.uncensored[np.searchsorted(self.steps, self.times, "right")]
         chance = np.where(alive, at_times, at_event[:, None])
         is_known = alive | (status[:, None] > 0)
-        return np.asarray((is_known * (alive - survival) ** 2 / chance).mean(axis=1))
+        return np.asarray(is_known * (alive - survival) / np.sqrt(chance))

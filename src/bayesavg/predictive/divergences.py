@@ -15,6 +15,8 @@ from bayesavg.core.arrays import Floats
 RUNS = 20
 _LEAST_IN_BIN = 20
 _PRIOR_COUNT = 0.5
+_EMPTY_BIN_VARIANCE = math.pi**2 / 6
+"""Of the log of the mass beyond a sample's last draw."""
 _RIDGE = 1e-9
 
 
@@ -34,11 +36,14 @@ def distances(first: Floats, second: Floats) -> Distances:
     # The samples are independent, so their biases add and so do their variances.
     without = np.array([_plug_in(p - by_run[0], q), _plug_in(p, q - by_run[1])])
     bias = (RUNS - 1) * (without.mean(axis=2) - whole).sum(axis=0)
-    errors = np.sqrt((RUNS - 1) * without.var(axis=2).sum(axis=0))
+    uncovered = np.array([p[q == 0].sum() / p.sum(), q[p == 0].sum() / q.sum(), 0, 0])
+    # The jackknife sees neither its own correction's noise, nor that of a count that stays zero.
+    unseen = (bias / 2) ** 2 + uncovered**2 * _EMPTY_BIN_VARIANCE
+    errors = np.sqrt((RUNS - 1) * without.var(axis=2).sum(axis=0) + unseen)
     values = np.clip(whole - bias, 0, [math.inf, math.inf, math.log(2), 1])
     errors[3] = math.sqrt(values[3] + errors[3]) - math.sqrt(values[3])
     values[3] = math.sqrt(values[3])
-    return Distances(values, errors, max(p[q == 0].sum() / p.sum(), q[p == 0].sum() / q.sum()))
+    return Distances(values, errors, float(uncovered.max()))
 
 
 def most_telling(first: Floats, second: Floats) -> tuple[Floats, Floats]:
@@ -74,7 +79,11 @@ def _edges(first: Floats, second: Floats) -> Floats:
     # A point mass gets a bin of its own.
     distinct, repeats = np.unique(edges, return_counts=True)
     heavy = (repeats > 1) | ((pooled[:, None] == distinct).sum(axis=0) >= _LEAST_IN_BIN)
-    return np.union1d(distinct, np.nextafter(distinct[heavy], math.inf))
+    # So does a stretch that only one of them reaches.
+    low, high = max(first.min(), second.min()), min(first.max(), second.max())
+    ends = [low] * int((pooled < low).sum() >= _LEAST_IN_BIN)
+    ends += [np.nextafter(high, math.inf)] * int((pooled > high).sum() >= _LEAST_IN_BIN)
+    return np.unique(np.concatenate([distinct, np.nextafter(distinct[heavy], math.inf), ends]))
 
 
 def _counts(draws: Floats, edges: Floats) -> Floats:

@@ -40,7 +40,7 @@ def bootstrap_weights(log_densities: Floats, seed: int) -> tuple[Floats, Floats]
     rows, possible = len(log_densities), np.isfinite(log_densities).all(axis=0)
     scores = log_densities[:, possible] - log_densities.max(axis=1, keepdims=True)
     replicates = int(np.clip(_BOOTSTRAP_CELLS // rows, _FEWEST_REPLICATES, _MOST_REPLICATES))
-    random, sums = np.random.default_rng(seed), np.zeros((2, len(possible)))
+    random, sums = np.random.default_rng(seed), np.zeros((2, log_densities.shape[1]))
     step = 1 + _CELLS_PER_CHUNK // max(log_densities.shape)
     for first in range(0, replicates, step):
         shares = random.standard_exponential((min(step, replicates - first), rows))

@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesavg.core.arrays import Floats
+from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.weights import thin
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.families.gaussian import Gaussian
 from bayesavg.regression.families.least_squares import Linear
+from bayesavg.regression.formula import Rows
 from bayesavg.regression.mixture import Mixture
 from bayesavg.regression.mixture_kernel import SCALE, SHARE, SHRINKAGE, Components
 from bayesavg.regression.replicates import functions_of
@@ -27,6 +28,8 @@ _MODEL_ROWS = 2**22
 """Models times rows that can be afforded. Beyond it the lighter models are thinned."""
 _FEWEST_MODELS = 128
 _CELLS_PER_CHUNK = 2**18
+_MOST_STRAIN = 20.0
+"""By how many times leaving out a row may cut the effective number of the components."""
 _FULL_LEVERAGE = 1e-10
 
 
@@ -45,11 +48,10 @@ class Students(NamedTuple):
 class LeftOut(NamedTuple):
     elpd: Floats
     p: Floats
-    strain: Floats
-    """By how many times leaving out each row cuts the effective number of the components."""
+    strained: Ints
+    """Rows whose absence moves the posterior beyond its sample of models and of g, worst first."""
     monte_carlo_error: float
-    is_exact: bool
-    """Whether the components are the posterior itself, and no sample or quadrature of it."""
+    """Of the other rows' sum."""
 
 
 def mixture_parts(analysis: Analysis, most_models: int) -> list[Components]:
@@ -88,12 +90,14 @@ def students(analysis: Analysis, parts: list[Components], functions: Linear) -> 
     )
 
 
-def leave_one_out(analysis: Analysis) -> LeftOut:
-    rows = analysis.design.rows
+def leave_one_out(analysis: Analysis, rows: Rows) -> LeftOut:
+    """`rows` are those that were fitted."""
     assert rows.y is not None
     parts = mixture_parts(analysis, max(_FEWEST_MODELS, _MODEL_ROWS // len(rows.y)))
     nodes = np.concatenate([np.full(len(part.weight), part.nodes.shape[1]) for part in parts])
     precisions = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    weight, variance = np.hstack([(part.weight, part.variance) for part in parts])
+    most_strain = _MOST_STRAIN if nodes.max() > 1 or variance.any() else math.inf
     columns, pull = [], np.zeros(nodes.sum())
     for at in _chunks(len(rows.y), sum(part.inverse[..., :1].size for part in parts) + len(pull)):
         mixed = students(analysis, parts, functions_of(analysis, rows, at))
@@ -101,12 +105,12 @@ def leave_one_out(analysis: Analysis) -> LeftOut:
         log_inverse, shifts = _log_average(-left_out, mixed.weight)
         strain = shifts**2 @ mixed.weight
         columns.append([-log_inverse, _log_average(kept, mixed.weight)[0] + log_inverse, strain])
-        pull += (shifts - 1).sum(axis=0) * mixed.weight
+        pull += (shifts[strain <= most_strain] - 1).sum(axis=0) * mixed.weight
     elpd, p, strain = np.hstack(columns)
-    weight, variance = np.hstack([(part.weight, part.variance) for part in parts])
     influence = np.add.reduceat(pull, np.cumsum(nodes) - nodes) / np.maximum(weight, 1e-300)
-    error = math.sqrt(variance @ influence**2)
-    return LeftOut(elpd, p, strain, error, nodes.max() == 1 and not variance.any())
+    strained = np.flatnonzero((strain > most_strain) & np.isfinite(elpd))
+    strained = strained[np.argsort(-strain[strained], kind="stable")]
+    return LeftOut(elpd, p, strained, math.sqrt(variance @ influence**2))
 
 
 def _chunks(rows: int, cells: int) -> Iterator[slice]:

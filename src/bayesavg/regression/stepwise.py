@@ -14,7 +14,8 @@ from bayesavg.regression.formula import Design
 from bayesavg.regression.preparation import Choices, set_up
 from bayesavg.regression.space import from_dense
 
-MOST_STEPWISE_TERMS = 100
+_MOST_TERMS, _MOST_WORK = 2000, 100**5
+"""The work is terms times size^4, for the largest size that the rows allow."""
 
 
 def by_maximum_likelihood(design: Design, choices: Choices, runner: Runner) -> Analysis:
@@ -43,7 +44,8 @@ def stepwise(analysis: Analysis) -> Ints | None:
     space = analysis.space
     if space.listed is not None:
         return np.asarray(space.listed.models[np.argmax(_scores(analysis, space.listed.models))])
-    if len(space) > MOST_STEPWISE_TERMS:
+    size = min(len(space), space.max_columns)
+    if len(space) > _MOST_TERMS or len(space) * size**4 > _MOST_WORK:
         return None
     present = space.required if full_model(analysis) is None else ~space.forbidden
     moves = np.eye(len(space) + 1, len(space), -1, dtype=bool)

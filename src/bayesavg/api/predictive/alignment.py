@@ -1,7 +1,8 @@
 """Makes sure that scores can be compared, and lines up their observations."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,22 +16,26 @@ _HELD_OUT = {"loo", "validation", "pointwise"}
 """These all estimate the same thing by leaving data out, so one may stand in for another."""
 
 
-class Aligned(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Aligned:
     scores: Mapping[Any, Score]
     orders: Mapping[Any, Ints | slice]
     labels: "pd.Index[Any] | None"
     clusters: Ints | None
     notices: list[Notice]
+    _columns: dict[str, Floats] = field(default_factory=dict, init=False)
 
     def column(self, name: str) -> Floats | None:
         """By (observation, model), if every model has it. "log" is the log predictive density."""
+        if name in self._columns:
+            return self._columns[name]
         found = []
         for model, score in self.scores.items():
             values = score.pointwise if name == "log" else getattr(score, "columns", {}).get(name)
             if values is None:
                 return None
             found.append(values[self.orders[model]])
-        return np.array(found).T
+        return self._columns.setdefault(name, np.array(found).T)
 
 
 def rule_of(score: Score) -> str:

@@ -58,10 +58,12 @@ def check(
         simulated, logs, data = _of_fit(replicates, draws, seed)
     else:
         simulated, logs, data = _of_draws(replicates, observed, log_lik, variable, axes)
-    y, chosen = data.to_numpy(), _statistics(statistics, data.to_numpy())
+    y = np.asarray(data, dtype=np.float64)
+    chosen = _statistics(statistics, y)
     with inputs.naming_observations(data.index, "replicate or log-likelihood"):
         ranks = checks.ranks(simulated, y, logs, runner)
-    parts, examples = [], []
+    parts: list[Floats] = []
+    examples = []
     count = simulated.shape[0] * simulated.shape[1]
     for sets in checks.data_sets(simulated):
         first = -sum(map(len, parts)) % (step := max(1, count // _SHOWN_SETS))
@@ -105,7 +107,7 @@ def _of_draws(
     if log_lik is not None:
         logs = inputs.pointwise_draws(log_lik, axes=axes).values
     else:
-        logs = inputs.log_lik_beside(source, found)
+        logs = inputs.log_lik_beside(source, found, axes)
     if logs is not None and logs.shape != found.values.shape:
         raise InputError(
             f"The log-likelihood has shape {logs.shape} and the replicates {found.values.shape}. "

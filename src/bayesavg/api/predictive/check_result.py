@@ -89,8 +89,9 @@ class CheckPlots:
 
         table = self.check.table
         worst = (table["p_value"] - 0.5).abs().idxmax()
-        row = table.loc[one_of("statistic", worst if name is None else name, list(table.index))]
-        return statistic(self.check.replicated[row.name], row["observed"], row["p_value"], ax)
+        name = one_of("statistic", worst if name is None else name, list(table.index))
+        seen, p_value = table["observed"][name], table["p_value"][name]
+        return statistic(self.check.replicated[name], seen, p_value, ax)
 
     def pit(self, bins: int = 10, ax: "Axes | None" = None) -> "Axes":
         """A histogram of `pit`. A U means that the intervals are too narrow."""

@@ -1,7 +1,7 @@
 """Mixes the predictions of weighted models. Each function takes (weight, prediction) by model."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,29 +16,49 @@ from bayesavg.core.components import Normal
 from bayesavg.core.distributions import Mixture
 from bayesavg.core.errors import InputError
 from bayesavg.io.chain_files import paths_of
-from bayesavg.io.draws import has_groups, read_variable
+from bayesavg.io.draws import UNNAMED, Variable, has_groups, read_variable
 
 Weighted = Mapping[Any, tuple[float, Any]]
 
 _MOST_CELLS = 2**29
+_GROUP = "posterior_predictive"
 
 
-def may_hold_draws(model: Any) -> bool:
-    is_array_file = any(path.suffix in (".npy", ".npz") for path in paths_of(model))
-    return has_groups(model) or (bool(paths_of(model)) and not is_array_file)
+def draw_count(count: int, rows: int) -> int:
+    if whole_number("count", count, 1) * rows > _MOST_CELLS:
+        raise InputError(f"Draws times rows can be at most {_MOST_CELLS:,}. Ask for fewer.")
+    return count
 
 
 def allot(weights: NDArray[Any], count: int, random: np.random.Generator) -> Ints:
     """Whole numbers that sum to `count`, each within one of its share and right on average."""
     ends = np.floor(np.cumsum(weights)[:-1] * count + random.random()).clip(0, count)
-    return np.diff(ends, prepend=0, append=count).astype(np.int64)
+    return np.asarray(np.diff(ends, prepend=0, append=count), dtype=np.int64)
 
 
-def mix_draws(models: Weighted, count: int | None, variable: str | None, seed: int) -> NDArray[Any]:
+def own_draws(model: Any, variable: str | None) -> NDArray[Any]:
+    """The predictive draws that came with a model's log-likelihood."""
+    found = (
+        read_variable(model, _GROUP, variable, inputs.USUAL_NAMES[_GROUP])
+        if has_groups(model) or paths_of(model)
+        else None
+    )
+    if found is None or found.name == UNNAMED or inputs.is_log_lik(found.name):
+        raise InputError('Pass each model\'s predictive draws, as in draws({"a": a, "b": b}).')
+    return _flat(found)
+
+
+def given_draws(source: Any, variable: str | None) -> NDArray[Any]:
+    return _flat(read_variable(source, _GROUP, variable, inputs.USUAL_NAMES[_GROUP]))
+
+
+def mix_draws(
+    models: Weighted, read: Callable[[Any], NDArray[Any]], count: int | None, seed: int
+) -> NDArray[Any]:
     samples = {}
     for name, (_, source) in models.items():
         with inputs.naming_model(name):
-            samples[name] = _flat_draws(source, variable)
+            samples[name] = read(source)
     (lead, first), weights = next(iter(samples.items())), np.array([w for w, _ in models.values()])
     for name, sample in samples.items():
         if sample.shape[1:] != first.shape[1:]:
@@ -49,8 +69,7 @@ def mix_draws(models: Weighted, count: int | None, variable: str | None, seed: i
     sizes = np.array([len(sample) for sample in samples.values()])
     if count is None:
         count = int(min((sizes / weights).min() + 1e-9, sizes.max()))
-    if whole_number("count", count, 1) * first[0].size > _MOST_CELLS:
-        raise InputError(f"Draws times rows can be at most {_MOST_CELLS:,}. Ask for fewer.")
+    count = draw_count(count, first[0].size)
     random = np.random.default_rng(whole_number("seed", seed, 0))
     parts = [
         sample[np.resize(random.permutation(len(sample)), share)]
@@ -59,9 +78,7 @@ def mix_draws(models: Weighted, count: int | None, variable: str | None, seed: i
     return np.concatenate(parts)[random.permutation(count)]
 
 
-def _flat_draws(source: Any, variable: str | None) -> NDArray[Any]:
-    group = "posterior_predictive"
-    found = read_variable(source, group, variable, inputs.USUAL_NAMES[group])
+def _flat(found: Variable) -> NDArray[Any]:
     values = np.atleast_1d(found.values)
     if not values.size or not np.isfinite(values).all():
         raise InputError("The predictive draws must be finite, and there must be some.")

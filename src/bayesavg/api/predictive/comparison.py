@@ -84,6 +84,8 @@ class PredictiveComparison(Comparison):
         self,
         draws: Mapping[Any, Any] | None = None,
         count: int | None = None,
+        *,
+        new: Any = None,
         variable: str | None = None,
         seed: int = 0,
     ) -> Any:
@@ -92,13 +94,19 @@ class PredictiveComparison(Comparison):
         `draws` holds each model's predictive draws: arrays (draw,), (draw, row) or (chain, draw,
         row, ...), or ArviZ objects or files. By default they are the `posterior_predictive` of the
         models compared. The default `count` is the most that need no draw twice, up to the size of
-        one model's sample.
+        one model's sample. Fits make their own draws, of their rows or of the `new` ones.
         """
         from bayesavg.api.predictive import combining
 
-        if draws is None and not all(map(combining.may_hold_draws, self.models.values())):
-            raise InputError('Pass each model\'s predictive draws, as in draws({"a": a, "b": b}).')
-        return combining.mix_draws(self._weighted(draws or self.models), count, variable, seed)
+        read = combining.own_draws if draws is None else combining.given_draws
+        weighted = self._weighted(self.models if draws is None else draws)
+        if all(inputs.is_fit(model) for _, model in weighted.values()):
+            from bayesavg.api.predictive.mixed_fits import draw_mixture
+
+            return draw_mixture(list(weighted.values()), new, count, seed)
+        if new is not None:
+            raise InputError("new is for models that are fits. Pass each model's draws for it.")
+        return combining.mix_draws(weighted, lambda each: read(each, variable), count, seed)
 
     def combine(self, predictions: Mapping[Any, Any]) -> "Distribution":
         """The mixture of each model's table of normal `mean` and `sd`, or its `Distribution`."""
@@ -110,7 +118,7 @@ class PredictiveComparison(Comparison):
         self, new: Any = None, of: str = "mean", level: float | None = 0.95, **by_row: Any
     ) -> pd.DataFrame:
         """For fits: the mixture's mean, sd and interval. The arguments are `Fit.predict`'s."""
-        from bayesavg.api.predictive.stack import predict_mixture
+        from bayesavg.api.predictive.mixed_fits import predict_mixture
 
         if not all(map(inputs.is_fit, self.models.values())):
             raise InputError("predict needs models that are fits. Use draws or combine.")
@@ -123,7 +131,7 @@ class PredictiveComparison(Comparison):
     def summary(self) -> Document:
         first, ranked = next(iter(self.scores.values())), self.table.sort_values("rank")
         facts = {"Observations": f"{first.n_observations:,}"} if first.n_observations else {}
-        facts["Weights"] = self.method
+        facts |= {"Models": f"{len(ranked):,}", "Weights": self.method}
         if (elpd := self.elpd) is not None:
             facts["elpd of the mixture"] = fixed(elpd)
         shown = ranked[(ranked["rank"] <= _MOST_SHOWN) | (ranked["weight"] >= 0.01)]
@@ -131,14 +139,18 @@ class PredictiveComparison(Comparison):
         legend += " clear: whether the difference from the best is large enough to call."
         if hidden := len(ranked) - len(shown):
             legend += f" {hidden:,} more models are in .table."
-        sections = [Facts(facts), Table("Models", self._cells(shown), legend), *notes(self.notices)]
-        return Document(f"{len(ranked):,} models compared by {TITLES[first.kind]}", sections)
+        sections = [
+            Facts(facts),
+            Table("From best to worst", self._cells(shown), legend),
+            *notes(self.notices),
+        ]
+        return Document(f"Models compared by {TITLES[first.kind]}", sections)
 
     def _cells(self, table: pd.DataFrame) -> pd.DataFrame:
         is_loss = self._measure not in ("elpd", *CRITERIA)
         formats: dict[Any, Any] = {"weight": probability, "weight_error": probability}
         formats |= {"clear": lambda clear: "yes" if clear else "no", "high_k": str}
-        cells = table.drop(columns="rank").apply(
+        cells: pd.DataFrame = table.drop(columns="rank").apply(
             lambda column: column.map(formats.get(column.name, significant if is_loss else fixed))
         )
         cells.loc[table["rank"] == 1, "clear"] = ""

@@ -144,6 +144,8 @@ def penalised(
     kind: str, model: Any, parameters: float | None = None, n: int | None = None
 ) -> Score:
     observed = None
+    if inputs.is_fit(model):
+        raise InputError(f'To weight a fit\'s models by this criterion, use prior="{kind}".')
     if is_statsmodels(model):
         log_likelihood, counted, rows = _from_statsmodels(model)
         parameters, n = counted if parameters is None else parameters, rows if n is None else n

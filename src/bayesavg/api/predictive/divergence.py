@@ -109,7 +109,7 @@ def _sample(model: Any, is_predictive: bool, wanted: list[str], new: Any, seed: 
 
     if inputs.is_fit(model) and not is_predictive:
         table = model.draws(_DRAWS_OF_A_FIT, seed)
-        return {name: table[name].to_numpy() for name in choose(list(table), True)}
+        return {name: table[name].to_numpy() for name in choose(list(table.columns), True)}
     if inputs.is_fit(model):
         return _predictions(model, new, seed)
     if hasattr(model, "mixture") and hasattr(model, "crps"):
@@ -117,7 +117,8 @@ def _sample(model: Any, is_predictive: bool, wanted: list[str], new: Any, seed: 
         return _by_label(table.index, table.to_numpy().T)
     if isinstance(model, pd.DataFrame):
         model = {str(name): column for name, column in model.items()}
-    group, sample = "posterior_predictive" if is_predictive else "posterior", {}
+    group = "posterior_predictive" if is_predictive else "posterior"
+    sample: Sample = {}
     for variable in read_variables(model, group, choose):
         sample |= _elements(variable)
     for name, draws in sample.items():
@@ -138,7 +139,7 @@ def _elements(variable: Variable) -> Sample:
         return {prefix or 0: columns[0]}
     labels = list(np.ndindex(shape)) if variable.labels is None else variable.labels
     places = [",".join(map(str, each)) if isinstance(each, tuple) else each for each in labels]
-    names = [f"{prefix}[{each}]" for each in places] if prefix else places
+    names: list[Any] = [f"{prefix}[{each}]" for each in places] if prefix else places
     if not prefix and variable.labels is None and len(shape) == 1:
         names = list(range(shape[0]))
     return dict(zip(names, columns, strict=True))

@@ -1,5 +1,7 @@
 """Cross-validates a whole `Fit`, beside what one would fit without averaging."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayesavg.api import prediction
@@ -18,10 +20,10 @@ from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.formula import Rows
 from bayesavg.regression.replicates import Replicator, functions_of
 
-_ROWS_PER_CHUNK = 256
+_ROWS_PER_CHUNK = 32
 _LEFT_OUT = {
     "full model": "it has too many or aliased columns in some fold, or breaks a constraint",
-    "stepwise AIC": f"it is run on at most {stepwise.MOST_STEPWISE_TERMS} terms, and needs a start",
+    "stepwise AIC": "there are too many terms, or no model to start from",
 }
 
 
@@ -32,13 +34,9 @@ def validate_fit(
     rule, rows = _checked_rule(fit, rule), fit._analysis.design.rows
     call, used = fits.quietly(fit._call), fits.used_rows(fit)
     assert rows.y is not None
-    outcome = rows.y if fit.family == "binomial" and rows.trials is None else rows.status
-    plan = splitting.plan(call.frame, used, None if outcome is None else outcome.astype(np.int64))
-    if fits.has_lags(call) and not (
-        plan.folds.in_order and (np.diff(plan.folds.of_row) >= 0).all()
-    ):
-        raise InputError("lag() needs the rows sorted by time, and time= to keep them in order.")
+    plan = _plan(fit, splitting)
     horizons = None if rows.status is None else Horizons.of(rows.y, rows.status)
+    draws = fits.draws_for(len(used))
 
     parts: dict[str, list[tuple[Ints, Columns]]] = {}
     doubts: dict[str, list[Notice]] = {}
@@ -52,7 +50,7 @@ def validate_fit(
             new = _encode(trained, call, used[test])
             with single_threaded_blas():
                 for name, analysis in _methods(trained, rivals).items():
-                    scores = _scores(analysis, new, rule, horizons, splitting.seed + fold)
+                    scores = _scores(analysis, new, rule, horizons, (draws, splitting.seed + fold))
                     parts.setdefault(name, []).append((test, scores))
     if 2 * len(refusals) > np.count_nonzero(plan.folds.of_row >= 0):
         raise InputError(f"Most rows cannot be predicted from the other folds. {refusals[0]}")
@@ -60,10 +58,20 @@ def validate_fit(
     found = {name: gather(parts[name], rule, plan, fit.data.index, rows.y) for name in whole}
     result = found.pop("average")
     result.rivals = found
-    result.notices = _notices(
-        plan, doubts, refusals, [n for n in _LEFT_OUT if rivals and n not in found]
-    )
+    left_out = [name for name in _LEFT_OUT if rivals and name not in found]
+    result.notices = _notices(plan, doubts, refusals, left_out)
     return result
+
+
+def _plan(fit: Fit, splitting: Splitting) -> Plan:
+    rows = fit._analysis.design.rows
+    outcome = rows.y if fit.family == "binomial" and rows.trials is None else rows.status
+    strata = None if outcome is None else outcome.astype(np.int64)
+    plan = splitting.plan(fit._call.frame, fits.used_rows(fit), strata)
+    keeps_order = plan.folds.in_order and (np.diff(plan.folds.of_row) >= 0).all()
+    if fits.has_lags(fit._call) and not keeps_order:
+        raise InputError("lag() needs the rows sorted by time, and time= to keep them in order.")
+    return plan
 
 
 def _checked_rule(fit: Fit, rule: str) -> str:
@@ -111,8 +119,9 @@ def _methods(trained: Fit, rivals: bool) -> dict[str, Analysis]:
         return {"average": analysis}
     best = selection.only(analysis, selection.most_probable(analysis))
     methods, call = {"average": analysis, "best model": best}, trained._call
+    design = replace(analysis.design, rows=fits.own_rows(trained))
     try:
-        plain = stepwise.by_maximum_likelihood(analysis.design, call.choices, call.runner)
+        plain = stepwise.by_maximum_likelihood(design, call.choices, call.runner)
     except InputError:  # Too few rows for any unpenalised model. A notice says so.
         return methods
     chosen = {"full model": stepwise.full_model(plain), "stepwise AIC": stepwise.stepwise(plain)}
@@ -120,17 +129,23 @@ def _methods(trained: Fit, rivals: bool) -> dict[str, Analysis]:
 
 
 def _scores(
-    analysis: Analysis, rows: Rows, rule: str, horizons: Horizons | None, seed: int
+    analysis: Analysis,
+    rows: Rows,
+    rule: str,
+    horizons: Horizons | None,
+    simulation: tuple[int, int],
 ) -> Columns:
+    """`simulation` is the number of draws, and their seed."""
     assert rows.y is not None
     if horizons is not None:
-        return {"brier": _survival_brier(analysis, rows, horizons)}
+        residuals = _survival_residuals(analysis, rows, horizons)
+        return {"brier": (residuals**2).mean(axis=1), "residuals": residuals}
     family, columns = analysis.family.response.family, {}
     trials = 1.0 if rows.trials is None else rows.trials
     mean = prediction.predict(analysis, rows, False, "response", None)["mean"]
     chunks = [slice(i, i + _ROWS_PER_CHUNK) for i in range(0, len(mean), _ROWS_PER_CHUNK)]
     if family != "gaussian" or rule == "crps":
-        draws = Replicator.of(analysis, rows, fits.draws_for(len(mean)), seed)
+        draws = Replicator.of(analysis, rows, *simulation)
     if family == "gaussian":
         columns["log"] = prediction.log_density(analysis, rows)
     else:
@@ -143,10 +158,10 @@ def _scores(
         columns["brier"] = mean**2 + rows.y / trials * (1 - 2 * mean)
     if family != "binomial" or rule == "squared-error":
         columns["squared-error"] = (rows.y - mean * trials) ** 2
-    return columns | {"prediction": mean * trials}
+    return columns | {"prediction": mean * trials, "residuals": rows.y - mean * trials}
 
 
-def _survival_brier(analysis: Analysis, rows: Rows, horizons: Horizons) -> Floats:
+def _survival_residuals(analysis: Analysis, rows: Rows, horizons: Horizons) -> Floats:
     assert rows.y is not None
     assert rows.status is not None
     strata = np.zeros(len(rows.y), dtype=np.int64) if rows.strata is None else rows.strata
@@ -160,7 +175,7 @@ def _survival_brier(analysis: Analysis, rows: Rows, horizons: Horizons) -> Float
         functions, times = functions_of(analysis, rows).take(own), horizons.times.clip(max=last)
         found = outcomes.survival(analysis, functions, strata[own], times, estimates.Request())
         curves[own] = found["mean"]
-    return horizons.brier(curves, rows.y, rows.status)
+    return horizons.residuals(curves, rows.y, rows.status)
 
 
 def _notices(

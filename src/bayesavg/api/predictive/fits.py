@@ -16,12 +16,12 @@ from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.errors import InputError, Notice
 from bayesavg.core.tasks import Runner
+from bayesavg.priors.coefficients import GlobalEmpiricalBayes, LocalEmpiricalBayes
 from bayesavg.regression.formula import Rows
 from bayesavg.regression.leave_one_out import leave_one_out
 from bayesavg.regression.replicates import Replicator
 
 _MOST_DRAWS, _FEWEST_DRAWS, _CELLS = 4000, 1000, 2**25
-_MOST_STRAIN = 20.0
 _MOST_REFITS = 20
 
 
@@ -43,7 +43,7 @@ def draws_for(rows: int) -> int:
 def simulate(fit: Fit, draws: int | None, seed: int) -> tuple[Simulated, Simulated]:
     """Replicates of the responses, and the log-likelihood of the real ones, at the same draws."""
     shape = (1, draws or draws_for(fit.n_rows), fit.n_rows)
-    source = Replicator.of(fit._analysis, fit._analysis.design.rows, shape[1], seed)
+    source = Replicator.of(fit._analysis, own_rows(fit), shape[1], seed)
     return Simulated(source.responses, shape), Simulated(source.log_likelihoods, shape)
 
 
@@ -66,6 +66,12 @@ def has_lags(call: Call) -> bool:
 def used_rows(fit: Fit) -> Ints:
     """Positions in the frame that the fit was given."""
     return np.flatnonzero(fit._analysis.design.rows.complete)
+
+
+def own_rows(fit: Fit) -> Rows:
+    """Fitting overwrites a wide design, so that is encoded again."""
+    analysis = fit._analysis
+    return fit._call.design().rows if analysis.family.geometry.is_wide else analysis.design.rows
 
 
 def quietly(call: Call) -> Call:
@@ -108,20 +114,33 @@ def loo_of_fit(fit: Fit, runner: Runner) -> LooScore:
             "much that elpd may be too high. Use cross_validate."
         )
         score.notices.append(Notice(text, "influence", doubtful=True))
-    if has_lags(fit._call):
-        text = "A row that is left out still enters lag(). Use cross_validate(fit, time=True)."
-        score.notices.append(Notice(text, "lags", doubtful=True))
-    if fit._call.narrowings and fit._call.narrowings[-1][0] == "best_model":
-        text = "This model was chosen on the same rows, so elpd is too high. Use cross_validate."
-        score.notices.append(Notice(text, "selection", doubtful=True))
+        score.monte_carlo_error = None
+    score.notices += _leaks(fit)
     score.observed = fit._analysis.design.rows.y
     return loo.finished(score, "Use cross_validate.")
+
+
+def _leaks(fit: Fit) -> list[Notice]:
+    """The ways in which a row that is left out still shapes its own prediction."""
+    causes = {
+        "rows that are left out still enter lag()": has_lags(fit._call),
+        "this model was chosen on the same rows": "best_model" in dict(fit._call.narrowings),
+        "Occam's window was chosen on the same rows": fit._analysis.before_window is not None,
+        "g was estimated from the same rows": isinstance(
+            fit.prior, LocalEmpiricalBayes | GlobalEmpiricalBayes
+        ),
+    }
+    return [
+        Notice(f"elpd is too high, since {cause}. Use cross_validate.", "leak", doubtful=True)
+        for cause, applies in causes.items()
+        if applies
+    ]
 
 
 def _in_closed_form(fit: Fit) -> tuple[LooScore, Ints]:
     """The score, and the rows for which a sample of the posterior is not enough, worst first."""
     with single_threaded_blas():
-        found = leave_one_out(fit._analysis)
+        found = leave_one_out(fit._analysis, own_rows(fit))
     score = LooScore(
         kind="loo",
         method="closed form",
@@ -140,9 +159,7 @@ def _in_closed_form(fit: Fit) -> tuple[LooScore, Ints]:
             "elpd is -inf. Merge rare factor levels, use fewer terms, or use a g-prior."
         )
         score.notices.append(Notice(text, "leverage", doubtful=True))
-    strained = (found.strain > _MOST_STRAIN) & np.isfinite(found.elpd) & (not found.is_exact)
-    order = np.argsort(-found.strain, kind="stable")
-    return score, order[strained[order]]
+    return score, found.strained
 
 
 def _refits(fit: Fit, positions: Ints) -> dict[int, float]:

@@ -29,7 +29,7 @@ USUAL_NAMES = {
     "posterior_predictive": ("y_rep", "yrep", "y.rep"),
 }
 _MOST_CHAINS_UNASKED = 8
-_PROBED = 256
+_PROBED, _FEWEST_TO_JUDGE = 256, 50
 
 
 class Pointwise(NamedTuple):
@@ -77,19 +77,26 @@ def pointwise_draws(
     return Pointwise(values, found.labels if axes is None else None, observed, found.name)
 
 
-def log_lik_beside(source: Any, replicates: Pointwise) -> NDArray[Any] | None:
+def log_lik_beside(
+    source: Any, replicates: Pointwise, axes: Sequence[str] | None
+) -> NDArray[Any] | None:
     """The log-likelihood that the source holds for the same draws of the same observations."""
 
     def choose(names: list[str], _: bool) -> list[str]:
-        return [name for name in names if name.casefold() in USUAL_NAMES["log_likelihood"]]
+        return [name for name in names if is_log_lik(name)]
 
     found = find_in_group(source, "log_likelihood", replicates.name)
     if found is None and replicates.name != UNNAMED:
         with contextlib.suppress(InputError):  # There is no such group.
-            found = next(iter(read_variables(source, "log_likelihood", choose)), None)
-    if found is None or not found.has_axes or found.values.size != replicates.values.size:
+            named = read_variables(source, "log_likelihood", choose)
+            found = next((each for each in named if is_log_lik(each.name)), None)
+    if found is None or found.values.size != replicates.values.size:
         return None
-    return _arranged(found, None)
+    return _arranged(found, axes)
+
+
+def is_log_lik(name: str) -> bool:
+    return name.casefold() in USUAL_NAMES["log_likelihood"]
 
 
 def _arranged(found: Variable, axes: Sequence[str] | None) -> NDArray[Any]:
@@ -119,15 +126,23 @@ def _looks_swapped(values: NDArray[Any], is_log_lik: bool) -> bool:
     chains, length, count = values.shape
     if chains > max(length, _MOST_CHAINS_UNASKED):
         return True
-    if not is_log_lik or count < 50 or length < 2:
+    probe = values[:_PROBED, :: 1 + length // _PROBED, :: 1 + count // _PROBED]
+    if not is_log_lik:
         return False
-    table = values[0, :: 1 + length // _PROBED, :: 1 + count // _PROBED].astype(float)
-    if not np.isfinite(table).all():
+    if chains > _MOST_CHAINS_UNASKED and count <= _MOST_CHAINS_UNASKED:
+        means = probe.mean(axis=1)  # Real chains agree on these, and real observations do not.
+        return bool(means.mean(axis=1).var() > max(10 * means.mean(axis=0).var(), probe.var() / 5))
+    return count >= _FEWEST_TO_JUDGE and _rows_are_observations(probe[0])
+
+
+def _rows_are_observations(table: NDArray[Any]) -> bool:
+    """Whether the rows differ in their means, while the columns do no more than by chance."""
+    if min(table.shape) < 2 or not np.isfinite(table := table.astype(float)).all():
         return False
-    by_draw, by_observation = table.mean(axis=1), table.mean(axis=0)
-    rest = (table - by_draw[:, None] - by_observation).var()
-    draws_differ = by_draw.var() > rest / 4 > 1e-9 * by_draw.var()
-    return bool(draws_differ and len(table) * by_observation.var() < 10 * rest)
+    by_row, by_column = table.mean(axis=1), table.mean(axis=0)
+    rest = (table - by_row[:, None] - by_column).var()
+    rows_differ = by_row.var() > rest / 4 > 1e-9 * by_row.var()
+    return bool(rows_differ and len(table) * by_column.var() < 10 * rest)
 
 
 def observation_name(position: int, labels: "pd.Index[Any] | None") -> str:

@@ -56,13 +56,13 @@ class Splitting:
             folds = splits.in_time_order(times, 1 if share else count, share or _TESTED_IN_TIME)
             return Plan(folds, times, _folds_text(folds, "in time order"))
         units, strata = (np.arange(len(used)), strata) if groups is None else (groups, None)
-        what, seed = "rows" if groups is None else "groups", whole_number("seed", self.seed, 0)
+        what = "rows" if groups is None else "groups"
         if share:
-            folds = splits.held_out(units, share, strata, seed)
+            folds = splits.held_out(units, share, strata, self.seed)
         elif units.max() + 1 < (2 if self.folds is None else count):
             raise InputError(f"{units.max() + 1:,} {what} cannot fill {count:,} folds. Use fewer.")
         else:
-            folds = splits.at_random(units, min(count, units.max() + 1), strata, seed)
+            folds = splits.at_random(units, min(count, units.max() + 1), strata, self.seed)
         return Plan(folds, groups, _folds_text(folds, f"of random {what}"))
 
     def _own(self, column: Any) -> Folds | None:

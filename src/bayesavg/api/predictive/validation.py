@@ -13,7 +13,7 @@ from bayesavg.api.predictive import inputs
 from bayesavg.api.predictive.score import Score
 from bayesavg.api.predictive.splitting import Plan, Splitting
 from bayesavg.core.arrays import Floats, Ints
-from bayesavg.core.checks import one_of
+from bayesavg.core.checks import one_of, whole_number
 from bayesavg.core.distributions import crps_of_samples
 from bayesavg.core.errors import InputError
 from bayesavg.core.progress import ProgressBar
@@ -32,7 +32,7 @@ RULES = {
 }
 
 Columns = dict[str, Floats]
-"""A value for each row under some of the `RULES`, and perhaps the "prediction"."""
+"""A value for each row under some of the `RULES`, and perhaps its "prediction" and "residuals"."""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -76,7 +76,8 @@ class Validation(Score):
         return float(error_of_sum(values, self.clusters)) / len(values)
 
     def _columns(self) -> dict[str, Any]:
-        return {"fold": self.fold, "observed": self.observed, **self.columns}
+        shown = {name: each for name, each in self.columns.items() if name != "residuals"}
+        return {"fold": self.fold, "observed": self.observed, **shown}
 
     def _sections(self) -> list[Section]:
         legend = f"Higher is better only for the log score. se is that of the {RULES[self.rule]}."
@@ -139,7 +140,7 @@ def cross_validate(
         Whether to score a fit's best model, full model and stepwise AIC selection too.
     """
     rule = one_of("rule", rule, ["auto", *RULES])
-    splitting = Splitting(folds, groups, time, holdout, date_order, seed)
+    splitting = Splitting(folds, groups, time, holdout, date_order, whole_number("seed", seed, 0))
     if inputs.is_fit(model):
         from bayesavg.api.predictive.fit_validation import validate_fit
 
@@ -271,4 +272,4 @@ def _score_rows(
     columns = {"brier" if rule == "brier" else "squared-error": (y[tested] - mean) ** 2}
     if rule == "crps":
         columns["crps"] = crps_of_samples(draws.T, y[tested])
-    return columns | {"prediction": mean}
+    return columns | {"prediction": mean, "residuals": y[tested] - mean}

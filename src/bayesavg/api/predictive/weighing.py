@@ -73,12 +73,10 @@ def weights_by(method: str, aligned: Aligned, seed: int) -> Weights:
     if method == "stacking" and logs is not None:
         optimum = best_mixture(logs)
         return Weights(optimum.weights, gap=optimum.gap)
-    if method == "stacking" and (predictions := aligned.column("prediction")) is not None:
-        observed = aligned.scores[names[0]].observed
-        assert observed is not None
-        return Weights(weigh.least_squares_weights(predictions - observed[:, None]))
+    if method == "stacking" and (residuals := aligned.column("residuals")) is not None:
+        return Weights(weigh.least_squares_weights(residuals.reshape(-1, len(names))))
     if np.isnan(totals).any():
-        raise InputError(f"{method} needs log scores. Use stacking, or give your own weights=.")
+        raise InputError(f"{method} needs log scores here. Validate by those, or give weights=.")
     if totals.max() == -math.inf:
         raise InputError("Each model gives some observation a density of zero. Use stacking.")
     if method in ("pseudo-bma", "criterion"):
