@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import bayesavg as ba
@@ -121,3 +122,26 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     assert printed["changed"] == expected.changed.to_dict()
     assert list(pd.read_csv("t.csv", index_col=0)) == list(expected.table)
     assert b"<svg" in (tmp_path / "g.svg").read_bytes()
+
+
+def test_refits_of_wide_data_are_right_and_leave_the_fit_alone():
+    data = 50 * naive.simulate(0, 12, 13) + 7
+    fit = ba.fit("y ~ .", data, always="x12")
+    before, check = fit.models(), fit.sensitivity(["g(9)", "hyper-g(3)"])
+    for prior in ("g(9)", "hyper-g(3)"):
+        direct = fit.refit(prior=prior)
+        assert_allclose(check.inclusion[prior], direct.inclusion)
+        assert_allclose(check.coefficients[prior], direct.coefficients()["mean"])
+    assert_allclose(
+        check.bayes_factors()["zellner-siow(1)"].iloc[0],
+        before.query("size > 1")["log_bayes_factor"].iloc[0],
+    )
+    pd.testing.assert_frame_equal(fit.models(), before)
+
+
+def test_the_figure_names_the_prior_that_was_changed():
+    ax = ba.fit(FORMULA, "usair").sensitivity().plot.inclusion(ax=Figure((20, 5)).add_subplot())
+    assert ax.get_xlabel() == "Change from zellner-siow(1) with beta-binomial(1,1)"
+    assert [each.get_text() for each in ax.get_xticklabels()] == [
+        *("none", "unit-information", "hyper-g(3)", "bic", "uniform", "beta-binomial(1,3)")
+    ]

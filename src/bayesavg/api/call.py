@@ -94,11 +94,11 @@ class Call:
             **{name: self.keywords[name] for name in (*BY_ROW, "functions")},
         )
 
-    def analyse(self, design: Design | None = None) -> tuple[Analysis, list[Notice]]:
-        """`design` saves work when only the priors differ from an earlier call's."""
+    def analyse(self) -> tuple[Analysis, list[Notice]]:
+        """Each analysis needs a design of its own, since it overwrites a wide one."""
         choices, runner = self.choices, self.runner
         with single_threaded_blas():
-            analysis, notices = prepare(design or self.design(), choices, runner)
+            analysis, notices = prepare(self.design(), choices, runner)
             notices += diagnose(analysis, choices.constraints.heredity)
         return analysis, sorted(notices, key=lambda notice: not notice.doubtful)
 

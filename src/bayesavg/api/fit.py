@@ -18,7 +18,7 @@ from bayesavg.priors.coefficients import CoefficientPrior
 from bayesavg.priors.models import ModelPrior
 from bayesavg.regression import estimates, selection
 from bayesavg.regression.analysis import Analysis
-from bayesavg.regression.formula import ColumnSpec, Design
+from bayesavg.regression.formula import ColumnSpec
 from bayesavg.report.document import Document
 
 if TYPE_CHECKING:
@@ -40,9 +40,9 @@ class Fit:
         """Rows dropped, aliased columns and the like. Each is text, with a `kind`."""
 
     @classmethod
-    def of(cls, call: Call, design: Design | None = None) -> "Fit":
+    def of(cls, call: Call) -> "Fit":
         """Carries out a call, without raising its notices as warnings."""
-        analysis, notices = call.analyse(design)
+        analysis, notices = call.analyse()
         fit = cls(analysis, replace(call, narrowings=()), notices)
         for method, keywords in call.narrowings:
             fit = getattr(fit, method)(**keywords)

@@ -2,15 +2,16 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bayesavg.api.call import Call
 from bayesavg.api.fit import Fit
-from bayesavg.core.checks import one_of
+from bayesavg.core.checks import one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted
+from bayesavg.core.progress import ProgressBar
 from bayesavg.priors import spelling
 from bayesavg.priors.coefficients import (
     BIC,
@@ -49,12 +50,7 @@ class Sensitivity:
         inclusion, errors, means, sizes = {}, {}, {}, {}
         self.notices: list[Notice] = []
         """Reasons to doubt any of the fits."""
-        for label, (prior, model_prior) in zip(_labels(pairs), pairs, strict=True):
-            if (prior, model_prior) == (fit.prior, fit.model_prior):
-                each = fit
-            else:
-                changed = call.changed(None, {"prior": prior, "model_prior": model_prior})
-                each = Fit.of(changed, fit._analysis.design)
+        for label, each in zip(_labels(pairs), _fits(fit, pairs, call), strict=True):
             inclusion[label], errors[label] = each.inclusion, each.inclusion_error
             means[label], sizes[label] = each.coefficients()["mean"], each.inclusion.sum()
             self.notices += [
@@ -128,18 +124,18 @@ class Sensitivity:
         sections = [warnings, Notes("Finding", [self.verdict()]), *self.tables()]
         return Document(f"Prior sensitivity: {self._fit.formula}", sections)
 
-    def tables(self) -> list[Section]:
+    def tables(self, most_terms: int = _MOST_ROWS) -> list[Section]:
         numbers = pd.RangeIndex(1, len(self.priors) + 1, name="choice")
         priors = self.priors.set_axis(["coefficient prior", "model prior", "mean size"], axis=1)
         priors = priors.set_axis(numbers).assign(
             **{"mean size": lambda t: t["mean size"].map("{:.2f}".format)}
         )
-        leading = self.inclusion.max(axis=1).rank(ascending=False, method="first") <= _MOST_ROWS
-        cells = self.inclusion[leading].map("{:.2f}".format).set_axis(numbers, axis=1)
-        cells[""] = self.changed[leading].map({True: "changes", False: ""})
-        title = "Inclusion probability under each choice"
-        if not leading.all():
-            title += f" (the {_MOST_ROWS} most probable of {len(leading):,} terms)"
+        shown, title = self.inclusion, "Inclusion probability under each choice"
+        if len(shown) > most_terms:
+            title += f" (the {most_terms} most probable of {len(shown):,} terms)"
+            shown = shown.loc[shown.max(axis=1).nlargest(most_terms).index]
+        cells = shown.map("{:.2f}".format).set_axis(numbers, axis=1)
+        cells[""] = self.changed.map({True: "changes", False: ""})
         legend = "Choice 1 is the fit's own. changes: it is above 1/2 under only some choices."
         if error := self.inclusion_error.to_numpy().max(initial=0):
             legend += f" Monte Carlo errors are up to {probability(error)}."
@@ -155,7 +151,7 @@ class Sensitivity:
     def _under_g(self) -> Analysis:
         """The fit's models, set up for g-priors whatever its own prior was."""
         call = self._fit._call.changed(None, {"prior": UnitInformation()})
-        return set_up(self._fit._analysis.design, call.choices, call.runner)[0]
+        return set_up(call.design(), call.choices, call.runner)[0]
 
 
 class SensitivityPlots:
@@ -164,11 +160,25 @@ class SensitivityPlots:
     def __init__(self, result: Sensitivity) -> None:
         self._result = result
 
-    def inclusion(self, ax: "Axes | None" = None) -> "Axes":
-        """Each term's inclusion probability under each prior, marking those that cross 1/2."""
+    def inclusion(self, terms: int | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Each term's inclusion probability under each prior, marking those that cross 1/2.
+
+        `terms` is the most to show. The default is as many as stay legible.
+        """
         from bayesavg.plots.sensitivity import inclusion_across_priors
 
-        return inclusion_across_priors(self._result.inclusion, self._result.changed, ax)
+        result = self._result
+        (own, *others), table, label = result._pairs, result.inclusion, ""
+        if all(len(set(side)) > 1 for side in zip(own, *others, strict=True)):
+            # Both priors' names would not fit under each column.
+            changes = [
+                ", ".join(str(new) for new, old in zip(pair, own, strict=True) if new != old)
+                for pair in others
+            ]
+            table = table.set_axis(["none", *_numbered(changes)], axis=1)
+            label = f"Change from {own[0]} with {own[1]}"
+        most = None if terms is None else whole_number("terms", terms, 1)
+        return inclusion_across_priors(table, result.changed, ax, label, most)
 
     def bayes_factors(self, against: str = "g", ax: "Axes | None" = None) -> "Axes":
         """The curves of `Sensitivity.bayes_factors`."""
@@ -200,6 +210,19 @@ def vary_priors(
     return Sensitivity(fit, pairs, fit._call.changed(None, changes))
 
 
+def _fits(fit: Fit, pairs: Sequence[Pair], call: Call) -> Iterator[Fit]:
+    """One at a time, so that they are never all in memory. The first pair is the fit's own."""
+    yield fit
+    bar = ProgressBar("Priors")
+    try:
+        for done, (prior, model_prior) in enumerate(pairs[1:]):
+            if call.runner.progress:
+                bar.show(done / (len(pairs) - 1))
+            yield Fit.of(call.changed(None, {"prior": prior, "model_prior": model_prior}))
+    finally:
+        bar.close()
+
+
 def _usual_priors(fit: Fit) -> tuple[list[CoefficientPrior], list[ModelPrior]]:
     """With scarce rows, BIC and priors that expect half the terms would only fit noise."""
     analysis, data = fit._analysis, fit._analysis.family.dimensions
@@ -222,9 +245,13 @@ def _listed(given: Any, own: object) -> list[Any]:
 
 
 def _labels(pairs: Sequence[Pair]) -> list[str]:
-    """Only what varies, numbered where two of the user's own densities would read alike."""
+    """Only what varies."""
     varying = [i for i, side in enumerate(zip(*pairs, strict=True)) if len(set(side)) > 1]
-    labels = [", ".join(str(pair[i]) for i in varying) for pair in pairs]
+    return _numbered([", ".join(str(pair[i]) for i in varying) for pair in pairs])
+
+
+def _numbered(labels: list[str]) -> list[str]:
+    """Two of the user's own densities would read alike."""
     return [
         f"{label} #{i + 1}" if labels.count(label) > 1 else label for i, label in enumerate(labels)
     ]

@@ -68,7 +68,7 @@ def sensitivity(
 
     def draw(name: str, ax: Any) -> Any:
         if name == "inclusion":
-            return result.plot.inclusion(ax)
+            return result.plot.inclusion(ax=ax)
         return result.plot.bayes_factors(name.replace("-", "_"), ax)
 
     try:

@@ -11,7 +11,11 @@ from bayesavg.plots import grids, style, ticks
 
 
 def inclusion_across_priors(
-    table: pd.DataFrame, changed: "pd.Series[bool]", ax: Axes | None = None
+    table: pd.DataFrame,
+    changed: "pd.Series[bool]",
+    ax: Axes | None = None,
+    label: str = "",
+    most_terms: int | None = None,
 ) -> Axes:
     """Inclusion probabilities by (term, prior). Terms whose conclusion `changed` are marked.
 
@@ -22,7 +26,7 @@ def inclusion_across_priors(
         grids.slanted_height(table.columns),
     )
     priority = (2 * marked + table.max(axis=1)).to_numpy(dtype=float)
-    kept = np.argsort(-priority, kind="stable")[: style.room_for_rows(ax, taken)]
+    kept = np.argsort(-priority, kind="stable")[: most_terms or style.room_for_rows(ax, taken)]
     kept = kept[np.argsort(-table.iloc[kept].mean(axis=1).to_numpy(), kind="stable")]
     shown, is_marked = table.iloc[kept], marked.iloc[kept].to_numpy(dtype=bool)
 
@@ -33,8 +37,9 @@ def inclusion_across_priors(
     note = style.leading(len(shown), len(table), "terms")
     if mesh := grids.cells(ax, shown.set_axis(names), grids.DIVERGING, note):
         grids.key(ax, mesh, (1.02, 0.0, 0.03, 1.0))
-    for label, mark in zip(ax.get_yticklabels(), is_marked, strict=True):
-        label.set_fontweight("bold" if mark else "normal")
+    style.label_x(ax, label)
+    for tick, mark in zip(ax.get_yticklabels(), is_marked, strict=True):
+        tick.set_fontweight("bold" if mark else "normal")
     verdict = "* The conclusion changes with the prior" if marked.any() else "No conclusion changes"
     if is_marked.sum() < marked.sum():
         verdict += f" ({marked.sum():,} terms in all)"
