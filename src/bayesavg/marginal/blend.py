@@ -44,7 +44,7 @@ class Sample:
     @cached_property
     def ceiling(self) -> float:
         """The weight at which the heaviest few points are capped for fitting."""
-        rank = min(int(math.sqrt(len(self.points)) / 4), np.count_nonzero(self.weights))
+        rank = min(int(math.sqrt(len(self.points)) / 4), int(np.count_nonzero(self.weights)))
         return float(np.partition(self.weights, -rank)[-rank])
 
     @property

@@ -10,6 +10,9 @@ from scipy.special import gammaln, ndtr, ndtri, xlogy
 from bayesavg.core.arrays import Floats
 from bayesavg.marginal.transforms import Box, Simplex, Transform, log_standard_normal
 
+_LARGEST = 1e100
+"""A likelihood can still square this, or its inverse."""
+
 
 class Block:
     """Values and free coordinates both have a row for each point."""
@@ -86,8 +89,9 @@ class Independent(Block):
         return np.asarray(self._call(["logpmf" if self.discrete else "logpdf"], values).sum(axis=1))
 
     def piles_up(self) -> bool:
-        """Whether some mass lies closer to a bound, or farther out, than floating point reaches."""
-        ends = self._box.inside(np.stack([self._box.lower, self._box.upper]))
+        """Whether some mass lies closer to a bound, or farther out, than arithmetic can bear."""
+        ends = np.stack([self._box.lower + 1 / _LARGEST, self._box.upper - 1 / _LARGEST])
+        ends = self._box.inside(ends.clip(-_LARGEST, _LARGEST))
         with np.errstate(all="ignore"):
             beyond = self._call(["cdf"], ends[:1]), self._call(["sf", "ccdf"], ends[1:])
         return bool(np.any(np.concatenate(beyond) > 1e-7))
@@ -110,8 +114,8 @@ class Quantiles(Independent):
         tail = ndtr(-np.abs(free)).clip(1e-15 if self.discrete else 1e-300)
         left, right = self._call(["ppf", "icdf"], tail), self._call(["isf", "iccdf"], tail)
         values = np.where(free < 0, left, right)
-        if not self.discrete:  # So that a likelihood can square them, or their inverses.
-            values = np.copysign(np.abs(values).clip(1e-100, 1e100), values)
+        if not self.discrete:
+            values = np.copysign(np.abs(values).clip(1 / _LARGEST, _LARGEST), values)
         return self._box.inside(values), log_standard_normal(free)
 
     def encode(self, values: Floats) -> Floats:

@@ -20,18 +20,11 @@ PROTOCOL = (
 class Custom(Block):
     def __init__(self, prior: Any, label: str) -> None:
         self._prior, self.label = prior, label
-        first = np.asarray(prior.sample(np.random.default_rng(0), 3), float)
-        self.shape = first.shape[1:]
+        self.shape = self._drawn(np.random.default_rng(0), 7).shape[1:]
         self.transform = self._read_transform(math.prod(self.shape))
 
     def sample(self, rng: Generator, count: int) -> Floats:
-        values = np.asarray(self._prior.sample(rng, count), float)
-        if values.shape != (count, *self.shape):
-            raise InputError(
-                f"{self.label} returned shape {values.shape} from sample(rng, {count}). "
-                "Return one row for each draw."
-            )
-        values = values.reshape(count, -1)
+        values = self._drawn(rng, count).reshape(count, -1)
         if not (within := self.transform.contains(values)).all():
             raise InputError(
                 f"{self.label} drew {values[~within][0].tolist()}, which is outside its bounds "
@@ -48,6 +41,15 @@ class Custom(Block):
                 f"rows starting with {values[0].tolist()}. Return one number for each row."
             )
         return logs.ravel()
+
+    def _drawn(self, rng: Generator, count: int) -> Floats:
+        values = np.asarray(self._prior.sample(rng, count), float)
+        if values.shape[:1] != (count,):
+            raise InputError(
+                f"{self.label} returned shape {values.shape} from sample(rng, {count}). "
+                "Return one row for each draw."
+            )
+        return values
 
     def _read_transform(self, size: int) -> Transform:
         if getattr(self._prior, "simplex", False):

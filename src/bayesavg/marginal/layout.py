@@ -44,7 +44,7 @@ class Layout:
         """What a plain function takes, for each row."""
         batch = self.batch(values)
         if not self.keyed:
-            return iter(batch)
+            return iter(np.asarray(batch))
         return (dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True))
 
     def show(self, row: Floats) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesavg.core.arrays import Floats
+from bayesavg.core.arrays import Bools, Floats
 from bayesavg.core.weights import thin
 from bayesavg.marginal.mixture import FREEDOM, Mixture, Reading
 from bayesavg.marginal.target import effective_count
@@ -74,7 +74,8 @@ def _shrunk_roots(scatters: Floats, counts: Floats) -> Floats:
     signal = np.einsum("kij,kij->k", correlations, correlations)
     noise = d * (d - 1) / counts
     kept = np.minimum(1 - noise / np.maximum(signal, noise + 1e-300), counts / (counts + d))
-    return sds[:, :, None] * np.linalg.cholesky(kept[:, None, None] * correlations + np.eye(d))
+    roots = np.linalg.cholesky(kept[:, None, None] * correlations + np.eye(d))
+    return np.asarray(sds[:, :, None] * roots)
 
 
 def component_price(dimension: int) -> float:
@@ -135,7 +136,7 @@ def _split(single: Mixture, points: Floats, weights: Floats, least_gain: float) 
     return best if gain(best) > needed else single
 
 
-def _cuts(standard: Floats, squares: Floats, weights: Floats) -> list[np.ndarray]:
+def _cuts(standard: Floats, squares: Floats, weights: Floats) -> list[Bools]:
     """Ways to halve points: across their skew, across their flattest axis, and by distance."""
     excess = weights * (squares - weights @ squares / weights.sum())
     flattest = np.linalg.eigh((standard.T * excess) @ standard)[1][:, 0]

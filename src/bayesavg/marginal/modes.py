@@ -15,7 +15,7 @@ from bayesavg.marginal.proposal import Proposal
 from bayesavg.marginal.target import Points, Target
 
 _MOST_STEPS = 20
-_MOST_ROUNDS = 8
+_MOST_ROUNDS = 12
 _LEAST_LOG_SHARE = -14.0
 _SURPRISE = 1.5
 """A place is not covered if its log density is this far above what was expected."""
@@ -51,38 +51,47 @@ class Modes:
 def find_modes(target: Target, seen: Points, known: Proposal, log_evidence: float) -> Modes:
     """A component at the highest peak, and at each other that `known` does not cover.
 
-    The climbs start from the best of the points `seen`, and from those that seem to lie on other
-    hills. The search goes on for as long as it finds more, and within a fifth of the budget.
+    It takes at most a fifth of the budget.
     """
-    seen, d = seen[np.isfinite(seen.log_posterior)], target.dimension
-    frame, cover = 0.1 * first_guess(seen.free).factors[0], _Cover([known], [log_evidence])
-    count = int(np.clip(1000 // calls_per_step(d), 1, 12))
-    used, more_draws = np.array([seen.log_posterior.argmax()]), min(len(seen), 1500 * d)
-    bulk = seen.log_posterior.max() - d - 5
+    seen, cover = seen[np.isfinite(seen.log_posterior)], _Cover([known], [log_evidence])
     max_calls = target.caller.calls + min(target.max_calls // 5, target.calls_left // 2)
-
-    def is_familiar(free: Floats, heights: Floats) -> Bools:
-        return (heights > bulk) & ~cover.misses(free, heights)
-
-    near = known.plain.factors[known.plain.read(seen.free[used]).shares.argmax()]
-    _add(target, cover, climb(target, seen[used], near, 0.01, _MOST_STEPS, max_calls), True)
-    for attempt in range(_MOST_ROUNDS):
-        rankings = most_isolated(seen), _least_expected(target, seen, cover.mixture)
-        starts = np.union1d(*(ranked[~np.isin(ranked, used)][:count] for ranked in rankings))
-        used = np.append(used, starts)
-        peaks = climb(target, seen[starts], frame, 0.01, _MOST_STEPS, max_calls, is_familiar)
-        # Where there are two modes there are often more, with basins that no draw has hit.
-        found = _add(target, cover, peaks, False) or (not attempt and _is_split(known))
-        if not found or target.caller.calls + 2 * more_draws > max_calls:
-            break
-        fresh = target.from_prior(more_draws)
-        seen = Points.joined([seen, fresh[np.isfinite(fresh.log_posterior)]])
+    best = seen[seen.log_posterior.argmax(keepdims=True)]
+    near = known.plain.factors[known.plain.read(best.free).shares.argmax()]
+    _add(target, cover, climb(target, best, near, 0.01, _MOST_STEPS, max_calls), keep_smooth=True)
+    _hunt(target, seen, cover, max_calls)
     if len(cover.parts) == 1:
         return Modes(None, 0.0)
     masses = np.array(cover.masses[1:]) - max(cover.masses[1:])
     modes = Mixture.joined([part.plain for part in cover.parts[1:]], np.exp(masses.clip(-99) / 3))
     missed = float(expit(log_sum(np.array(cover.missed)) - log_evidence))
     return Modes(modes[masses > _LEAST_LOG_SHARE], missed)
+
+
+def _hunt(target: Target, seen: Points, cover: _Cover, max_calls: int) -> None:
+    """Climb from the points that seem to lie on other hills, for as long as that finds more.
+
+    Where there are two modes there are often others, with basins that no draw has hit. So each
+    find earns more draws from the prior, and several finds earn more patience.
+    """
+    d, frame = target.dimension, 0.1 * first_guess(seen.free).factors[0]
+    count, draws = int(np.clip(1000 // calls_per_step(d), 1, 12)), min(len(seen), 1500 * d)
+    bulk, used = seen.log_posterior.max() - d - 5, seen.log_posterior.argmax(keepdims=True)
+
+    def is_familiar(free: Floats, heights: Floats) -> Bools:
+        return np.logical_and(heights > bulk, ~cover.misses(free, heights))
+
+    rounds_left = 1 + _is_split(cover.parts[0])
+    for _ in range(_MOST_ROUNDS):
+        rankings = most_isolated(seen), _least_expected(target, seen, cover.mixture)
+        starts = np.union1d(*(ranked[~np.isin(ranked, used)][:count] for ranked in rankings))
+        used = np.append(used, starts)
+        peaks = climb(target, seen[starts], frame, 0.01, _MOST_STEPS, max_calls, is_familiar)
+        found = _add(target, cover, peaks, keep_smooth=False)
+        rounds_left = min(len(cover.missed), 3) if found else rounds_left - 1
+        if not rounds_left or target.caller.calls + 2 * draws > max_calls:
+            break
+        fresh = target.from_prior(draws)
+        seen = Points.joined([seen, fresh[np.isfinite(fresh.log_posterior)]])
 
 
 def component_at(target: Target, peaks: Peaks, k: int) -> Mixture:
@@ -123,7 +132,7 @@ def most_isolated(points: Points) -> Ints:
     distances = squares[:, None] + squares - 2 * scaled @ scaled.T
     nearest = np.where(np.tri(len(order), k=-1, dtype=bool), distances, math.inf).min(axis=1)
     # Points thin out away from the summit, so a gap counts for less there.
-    return order[np.argsort(-nearest / np.sqrt(squares + 1e-300))]
+    return np.asarray(order[np.argsort(-nearest / np.sqrt(squares + 1e-300))])
 
 
 def _least_expected(target: Target, points: Points, known: Mixture) -> Ints:

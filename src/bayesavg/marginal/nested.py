@@ -30,7 +30,7 @@ def nested(target: Target, settings: Settings) -> Estimate:
     log_weights, log_evidence, error = _integral(dead.log_likelihood, ranks)
     weights = np.exp(log_weights)
     information = weights[weights > 0] @ dead.log_likelihood[weights > 0] - log_evidence
-    diagnostics = {"live_points": count, "information": information}
+    diagnostics = {"live_points": count, "information": float(information)}
     estimate = Estimate(log_evidence, error, diagnostics, (), *target.posterior(dead, log_weights))
 
     fitted = Proposal(kernel.proposal.plain).adapted(dead.free, weights, 4, straighten=True)

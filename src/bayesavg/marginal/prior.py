@@ -23,7 +23,7 @@ class Prior:
 
     def __init__(self, given: Any) -> None:
         keyed = isinstance(given, Mapping)
-        entries = dict(given) if keyed else dict(enumerate(_listed(given)))
+        entries: dict[Any, Any] = dict(given) if keyed else dict(enumerate(_listed(given)))
         if not entries:
             raise InputError(
                 "The prior is empty. With no parameters, the evidence is the likelihood itself."
@@ -104,7 +104,7 @@ def _read(entry: Any, label: str) -> tuple[Block, Shape]:
 def _read_independent(entry: Any, label: str) -> tuple[Block, Shape]:
     generator = getattr(entry, "dist", entry)
     family, spelling = getattr(generator, "name", ""), _spelling(entry)
-    if generator is entry and getattr(entry, "numargs", 0):
+    if generator is entry and getattr(entry, "shapes", None):
         raise InputError(f"{label} needs its arguments, as in {family}({entry.shapes}).")
     if family == "vonmises":
         raise InputError(f"{label} repeats along the whole line. Use vonmises_line.")

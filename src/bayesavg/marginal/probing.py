@@ -40,7 +40,7 @@ def probe(target: Target, blend: Blend, sample: Sample) -> Probe:
         return points.log_posterior - blend.log_density(points) - log_total
 
     def log_target(points: Points) -> Floats:
-        return points.log_posterior + log_weights(points).clip(max=math.log(sample.ceiling))
+        return points.log_posterior + np.minimum(log_weights(points), math.log(sample.ceiling))
 
     starts = sample.points[resample(sample.weights**2, chain_count, target.rng)]
     chains = Chains(target, starts, log_target, Kernel.local(blend.proposals[0]))

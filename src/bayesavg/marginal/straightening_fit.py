@@ -57,8 +57,8 @@ class _Survey:
     """Score tests of whether one coordinate bends or scales another."""
 
     def __init__(self, rows: Floats, weights: Floats, count: float) -> None:
-        self._rows, self._weights, self._count = rows, weights, count
-        self._toll = math.log(len(rows))  # More coordinates give more chances to be fooled.
+        self._rows, self._weights, self._count, d = rows, weights, count, len(rows)
+        self._toll = math.log(d)  # More coordinates give more chances to be fooled.
         clipped = rows.clip(-8, 8)
         bases = np.stack([curves(row) for row in clipped])
         bases -= (bases @ weights)[..., None]
@@ -68,32 +68,27 @@ class _Survey:
         centred = bases[:, 0]
         residuals = _solved((centred * weights) @ centred.T, centred)  # Each given all the others.
         residuals = self._standardised(residuals)
-        bends, slopes, scales = self._gains(residuals, np.arange(len(rows))) * (
-            1 - np.eye(len(rows))
-        )
+        gains = self._gains(residuals, np.arange(d)) * (1 - np.eye(d))
         # A coordinate that scales many others may do too little to each for a single test to show.
-        self._slope_prices = np.where(
-            slopes.sum(axis=1) > len(rows) + 12, 1.5, _SLOPE_PRICE + 2 * self._toll
-        )
-        self.hints = sum(self._profits(bends, slopes, scales, self._slope_prices[:, None]).clip(0))
+        scales_many = gains[1].sum(axis=1) > d + 12
+        self._slope_prices = np.where(scales_many, 1.5, _SLOPE_PRICE + 2 * self._toll)
+        self.hints = self._profits(gains, self._slope_prices[:, None]).clip(0).sum(axis=0)
         self.is_skewed = self._is_odd(residuals) or self._is_odd(self._standardised(centred))
 
     def steps(self, order: Ints) -> tuple[tuple[Link, ...], tuple[Margin, ...]]:
         table = Table(self._rows[order])
-        links, residuals = zip(
-            *(self._link(table, order[:i]) for i in range(len(order))), strict=True
-        )
-        return links, tuple(map(self._margin, residuals))
+        fits = [self._link(table, order[:place]) for place in range(len(order))]
+        return tuple(link for link, _ in fits), tuple(self._margin(left) for _, left in fits)
 
     def _link(self, table: Table, earlier: Ints) -> tuple[Link, Floats]:
         """Adds the most profitable parent, for as long as there is one."""
         parents: list[tuple[int, ...]] = [(), ()]
         while True:
-            link, residuals = _regression(table, len(earlier), *parents, self._weights, self._count)
+            link, residuals = _regression(table, len(earlier), parents, self._weights, self._count)
             if not len(earlier) or sum(map(len, parents)) == _MOST_PARENTS:
                 return link, residuals
             gains = self._gains(self._standardised(residuals[None]), earlier)[..., 0]
-            profits = self._profits(*gains, self._slope_prices[earlier])
+            profits = self._profits(gains, self._slope_prices[earlier])
             profits[0, list(parents[0])] = profits[1, list(parents[1])] = 0
             kind, parent = divmod(int(profits.argmax()), len(earlier))
             if not profits[kind, parent] > 0:
@@ -107,13 +102,13 @@ class _Survey:
         flat = self._tests.reshape(-1, outcomes.shape[1]) @ outcomes.T
         squares = flat.reshape(len(self._rows), CURVES, 2, -1)[parents] ** 2
         shares = np.stack([squares[:, 1:, 0].sum(1), squares[:, 0, 1], squares[:, :, 1].sum(1)])
-        return -self._count / 2 * np.log1p(-shares.clip(max=1 - 1e-9))
+        return np.asarray(-self._count / 2 * np.log1p(-shares.clip(max=1 - 1e-9)))
 
-    def _profits(self, bends: Floats, slopes: Floats, scales: Floats, prices: Floats) -> Floats:
+    def _profits(self, gains: Floats, prices: Floats) -> Floats:
         """Of a bender, then of a scaler."""
-        curve_price = _CURVE_PRICE + 2 * self._toll
+        (bends, slopes, scales), curve_price = gains, _CURVE_PRICE + 2 * self._toll
         profits = [bends - curve_price, np.maximum(slopes - prices, scales - curve_price)]
-        return np.stack(profits) - _LEAST_GAIN * self._count
+        return np.asarray(profits) - _LEAST_GAIN * self._count
 
     def _standardised(self, rows: Floats) -> Floats:
         centred = rows - (rows @ self._weights)[:, None]
@@ -179,12 +174,12 @@ def _ordered(hints: Floats) -> list[int]:
 def _regression(
     table: Table,
     place: int,
-    benders: tuple[int, ...],
-    scalers: tuple[int, ...],
+    parents: list[tuple[int, ...]],
     weights: Floats,
     count: float,
 ) -> tuple[Link, Floats]:
     """The link with these parents, and its standardised residuals."""
+    benders, scalers = parents
     y, bends = table.rows[place + 1], table.bends(place, benders)
     centre = _solved((bends * weights) @ bends.T, bends @ (weights * y))
     residuals = y - centre @ bends

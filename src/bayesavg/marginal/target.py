@@ -132,7 +132,8 @@ class Target:
 def resample(weights: Floats, count: int, rng: Generator) -> Ints:
     """Systematic resampling: each row comes its expected number of times, rounded up or down."""
     totals = np.cumsum(weights)
-    return np.searchsorted(totals, (np.arange(1, count + 1) - rng.random()) / count * totals[-1])
+    marks = (np.arange(1, count + 1) - rng.random()) / count * totals[-1]
+    return np.asarray(np.searchsorted(totals, marks))
 
 
 def effective_count(weights: Floats) -> float:

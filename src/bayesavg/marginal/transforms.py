@@ -80,7 +80,7 @@ class Box:
 
     def inside(self, values: Floats) -> Floats:
         """The nearest values that are strictly between the bounds."""
-        return np.minimum(np.maximum(values, self._least), self._most)
+        return np.asarray(np.minimum(np.maximum(values, self._least), self._most))
 
 
 class Simplex:

@@ -34,7 +34,7 @@ def variational(target: Target, _: Settings) -> Estimate:
             )
         bounds.append(float(log_weights.mean()))
         noise = float(log_weights.std()) / math.sqrt(count)
-        rise = np.mean(bounds[-3:]) - np.mean(bounds[-6:-3]) if len(bounds) > 5 else math.inf
+        rise = (sum(bounds[-3:]) - sum(bounds[-6:-3])) / 3 if len(bounds) > 5 else math.inf
         is_level = abs(rise) < _LEAST_GAIN + noise
         if is_level or len(bounds) == _MOST_STEPS or target.calls_left < count:
             break
