@@ -67,7 +67,7 @@ def _minimise(densities: Floats) -> Floats:
     weights = np.zeros(count)
     promising = np.argsort(-(densities @ (1 / densities.sum(axis=0))), kind="stable")[:_NEWCOMERS]
     weights[promising] = 1 / len(promising)
-    mixed = weights @ densities
+    mixed, scratch = weights @ densities, np.empty_like(densities)
     for _ in range(_MOST_STEPS):
         _, first, root_second = _extended_log(mixed)
         slopes, held = 1 - densities @ first / rows, weights > 0
@@ -76,7 +76,7 @@ def _minimise(densities: Floats) -> Floats:
         wanting = np.flatnonzero(~held & (slopes < 0))
         wanting = wanting[np.argsort(slopes[wanting], kind="stable")][: _NEWCOMERS + held.sum()]
         free = np.append(np.flatnonzero(held), wanting)
-        scaled = densities[free]
+        scaled = np.take(densities, free, 0, scratch[: len(free)], "clip")
         scaled *= root_second
         step = bounded_newton_step(scaled @ scaled.T / rows, slopes[free], weights[free])
         change = step @ scaled / root_second

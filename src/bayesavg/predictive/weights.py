@@ -19,16 +19,17 @@ def by_cluster(pointwise: Floats, clusters: Ints | None) -> Floats:
     return sums
 
 
-def error_of_sum(pointwise: Floats, clusters: Ints | None = None) -> Floats:
-    """The standard error of each column's sum, with rows or clusters independent.
+def error_of_sum(pointwise: Floats, clusters: Ints | None = None) -> float:
+    """The standard error of the sum, with rows or clusters independent.
 
     It is infinite if a value is, or if there is only one row.
     """
-    with np.errstate(invalid="ignore", divide="ignore"):
-        deviations = by_cluster(pointwise - pointwise.mean(axis=0), clusters)
-        count = np.float64(len(deviations))
-        error = np.sqrt((deviations**2).sum(axis=0) * count / (count - 1))
-    return np.where(np.isnan(error), math.inf, error)
+    with np.errstate(invalid="ignore", over="ignore"):
+        if not math.isfinite(total := pointwise.sum()):
+            return math.inf
+        deviations = by_cluster(pointwise - total / len(pointwise), clusters)
+        squares, count = np.einsum("i,i", deviations, deviations), len(deviations)
+    return math.sqrt(squares * count / (count - 1)) if count > 1 else math.inf
 
 
 def bootstrap_weights(log_densities: Floats, seed: int) -> tuple[Floats, Floats]:

@@ -55,13 +55,11 @@ class Score:
     @property
     def se(self) -> float | None:
         """The standard error of `elpd`, from the sampling of the observations."""
-        return (
-            None if self.pointwise is None else float(error_of_sum(self.pointwise, self.clusters))
-        )
+        return None if self.pointwise is None else error_of_sum(self.pointwise, self.clusters)
 
     @property
     def p_se(self) -> float | None:
-        return None if self.pointwise_p is None else float(error_of_sum(self.pointwise_p))
+        return None if self.pointwise_p is None else error_of_sum(self.pointwise_p)
 
     @property
     def criterion(self) -> float:

@@ -73,7 +73,7 @@ class Validation(Score):
         return ValidationPlots(self)
 
     def _error(self, values: Floats) -> float:
-        return float(error_of_sum(values, self.clusters)) / len(values)
+        return error_of_sum(values, self.clusters) / len(values)
 
     def _columns(self) -> dict[str, Any]:
         shown = {name: each for name, each in self.columns.items() if name != "residuals"}

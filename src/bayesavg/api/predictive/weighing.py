@@ -39,29 +39,29 @@ def measure_of(aligned: Aligned) -> str:
 def differences(aligned: Aligned) -> pd.DataFrame:
     """Each model's score, and its paired difference from the best one's."""
     measure, scores = measure_of(aligned), aligned.scores.values()
-    table = pd.DataFrame(index=pd.Index(list(aligned.scores), name="model", tupleize_cols=False))
     pointwise = aligned.column(measure.replace("elpd", "log"))
-    if pointwise is None:
-        table[measure] = totals = np.array([score.criterion for score in scores])
-    else:
-        pointwise = pointwise if measure == "elpd" else pointwise / len(pointwise)
-        table[measure] = totals = pointwise.sum(axis=0)
-        table["se"] = weigh.error_of_sum(pointwise, aligned.clusters)
+    if pointwise is not None and measure != "elpd":
+        pointwise = pointwise / len(pointwise)
+    totals = np.array([s.criterion for s in scores]) if pointwise is None else pointwise.sum(axis=0)
+    order = np.argsort(-totals if measure == "elpd" else totals, kind="stable")
+    best, columns = order[0], dict[str, Any]({measure: totals})
+    if pointwise is not None:
+        columns["se"] = [weigh.error_of_sum(each, aligned.clusters) for each in pointwise.T]
     if all(score.p is not None for score in scores):
-        table["p"] = [score.p for score in scores]
-    table["rank"] = table[measure].rank(method="first", ascending=measure != "elpd").astype(int)
-    best = int(table["rank"].to_numpy().argmin())
+        columns["p"] = [score.p for score in scores]
+    columns["rank"] = np.argsort(order) + 1
     with np.errstate(invalid="ignore"):
-        table["difference"] = gaps = np.where(totals == totals[best], 0.0, totals - totals[best])
+        columns["difference"] = gaps = np.where(totals == totals[best], 0.0, totals - totals[best])
         least: Any = _CLEAR_CRITERION
         if pointwise is not None:
-            errors = weigh.error_of_sum(pointwise - pointwise[:, [best]], aligned.clusters)
+            paired = (each - pointwise[:, best] for each in pointwise.T)
+            errors = np.array([weigh.error_of_sum(each, aligned.clusters) for each in paired])
             errors[best], floor = 0.0, _CLEAR_ELPD * (measure == "elpd")
-            table["difference_se"], least = errors, np.maximum(_CLEAR_ERRORS * errors, floor)
-    table["clear"] = (np.abs(gaps) >= least) & (gaps != 0)
+            columns["difference_se"], least = errors, np.maximum(_CLEAR_ERRORS * errors, floor)
+    columns["clear"] = (np.abs(gaps) >= least) & (gaps != 0)
     if any(isinstance(score, LooScore) and len(score.unreliable) for score in scores):
-        table["high_k"] = [len(getattr(score, "unreliable", ())) for score in scores]
-    return table
+        columns["high_k"] = [len(getattr(score, "unreliable", ())) for score in scores]
+    return pd.DataFrame(columns, pd.Index(list(aligned.scores), name="model", tupleize_cols=False))
 
 
 def weights_by(method: str, aligned: Aligned, seed: int) -> Weights:
@@ -118,19 +118,19 @@ def notices_for(table: pd.DataFrame, aligned: Aligned, weights: Weights) -> list
     if weights.gap > _MOST_GAP * len(logs):
         text = f"Stacking stopped early: other weights may raise elpd by up to {weights.gap:.2g}."
         notices.append(Notice(text, "stacking", doubtful=True))
-    return notices + _explain_zeros(table.reset_index(drop=True), list(table.index), logs)
+    return notices + _explain_zeros(table, logs)
 
 
-def _explain_zeros(table: pd.DataFrame, names: list[Any], logs: Floats) -> list[Notice]:
-    held = np.flatnonzero(table["weight"] > 0)
-    is_good = ~table["clear"] | (table["rank"] < table["rank"].iloc[held].max())
-    notices = []
-    for model in table[is_good & (table["weight"] == 0)].nsmallest(_MOST_EXPLAINED, "rank").index:
+def _explain_zeros(table: pd.DataFrame, logs: Floats) -> list[Notice]:
+    weight, rank, clear = (table[name].to_numpy() for name in ("weight", "rank", "clear"))
+    held, notices = np.flatnonzero(weight), []
+    passed_over = np.flatnonzero((weight == 0) & (~clear | (rank < rank[held].max())))
+    for model in passed_over[np.argsort(rank[passed_over])][:_MOST_EXPLAINED]:
         with np.errstate(invalid="ignore"):
-            distances = np.nansum((logs[:, held] - logs[:, [model]]) ** 2, axis=0)
-        name, nearest = str(names[model]), str(names[held[distances.argmin()]])
+            spreads = [weigh.error_of_sum(logs[:, each] - logs[:, model]) for each in held]
+        name, nearest = str(table.index[model]), str(table.index[held[np.argmin(spreads)]])
         text = (
-            f"{name!r} ranks {table['rank'][model]} of {len(table)} but has no stacking weight: it "
+            f"{name!r} ranks {rank[model]} of {len(table)} but has no stacking weight: it "
             f"predicts most like {nearest!r}, and adding it does not improve the mixture. A weight "
             "measures what a model adds to the others, and is not its probability."
         )
