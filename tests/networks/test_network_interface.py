@@ -34,6 +34,7 @@ def collider():
         (REAL.assign(g=["u", "v"] * 20), {}, r"mixed types, categorical \('g'\)"),
         (REAL.assign(g=["u", "v"] * 20), {"score": "bge"}, "needs numbers.*'g'"),
         (REAL.assign(b=[*REAL.b[1:], "lost"]), {}, "'b' holds 'lost' in row 40"),
+        (REAL.map("{:.3f}%".format), {}, "%' in row 1.*not a number"),
         (REAL, {"score": "bdeu"}, "like a measurement"),
         (WORDS.assign(id=[f"p{i}" for i in range(60)]), {}, "'id' has 60 distinct"),
         (CODES, {}, "categories or measurements"),
@@ -72,6 +73,11 @@ def test_categories_in_any_form():
     for data in (WORDS, unused, WORDS.assign(a=CODES.a), polars.DataFrame(WORDS.to_dict("list"))):
         pd.testing.assert_frame_equal(ba.network(data).edges, expected, atol=1e-12)
     assert ba.network(CODES > 0).score == "bdeu"
+
+
+def test_levels_that_look_alike_are_pointed_out():
+    [notice] = ba.network(WORDS.assign(a=["Low.", *WORDS.a[1:]])).notices
+    assert "'Low.' and 'low' as separate levels" in notice
 
 
 def test_a_matrix_and_chosen_columns():

@@ -1,6 +1,7 @@
 """From a table's columns to a score, refusing what neither score can describe."""
 
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,15 +50,18 @@ def score_columns(frame: pd.DataFrame, chosen: list[str], prior: Prior, missing:
             f"A constant column says nothing about edges: {quoted(constant)}. Drop it, or "
             f"{_LEAVE_OUT}."
         )
-    labelled = [name for name in names if isinstance(table.values(name), Factor)]
+    labelled = {name: each for name in names if isinstance(each := table.values(name), Factor)}
     score = prior.score if prior.score != "auto" else _choose(table, columns, labelled, notices)
     if score == "bdeu":
         if not prior.standardise or prior.mean is not None:
             raise InputError("standardise and prior_mean are for the BGe score, not for BDeu.")
         codes = np.column_stack([_codes(name, values) for name, values in columns.items()])
+        notices += _look_alikes(labelled)
         return Scored(names, scores.bdeu(codes, prior.sample_size), notices=notices)
     if labelled:
-        raise InputError(f"The BGe score needs numbers. {table.why_not_numbers(labelled[0])}")
+        raise InputError(
+            f"The BGe score needs numbers. {table.why_not_numbers(next(iter(labelled)))}"
+        )
     deviations, units = _deviations(columns, prior)
     log_units = -len(deviations) * float(np.log(units).sum())
     bge = scores.bge(deviations, prior.sample_size)
@@ -118,16 +122,18 @@ def _is_constant(values: Floats) -> bool:
 
 
 def _choose(
-    table: Table, columns: Mapping[str, Floats], labelled: list[str], notices: list[Notice]
+    table: Table,
+    columns: Mapping[str, Floats],
+    labelled: Mapping[str, Factor],
+    notices: list[Notice],
 ) -> str:
     logical = [n for n in columns if pd.api.types.infer_dtype(table.series(n)) == "boolean"]
     categorical = [*labelled, *logical]
     numeric = [name for name in columns if name not in categorical]
     small = [name for name in numeric if _is_small_integer(columns[name])]
     real = [name for name in numeric if name not in small]
-    for name in labelled if real else ():
-        values = table.values(name)
-        if isinstance(values, Factor) and values.is_spoilt_numbers():
+    for name, factor in labelled.items():
+        if (real or len(factor.levels) > _FEW_VALUES) and factor.is_spoilt_numbers():
             raise InputError(table.why_not_numbers(name))
     if categorical and real:
         raise InputError(
@@ -161,6 +167,18 @@ def _codes(name: str, values: Floats) -> Any:
             f"Group its values, use score='bge' for measurements, or {_LEAVE_OUT}."
         )
     return codes.astype(np.uint8)
+
+
+def _look_alikes(labelled: Mapping[str, Factor]) -> Iterator[Notice]:
+    """Levels such as "yes" and "Yes." may be slips, or may differ as "Aa" and "AA" do."""
+    for name, factor in labelled.items():
+        spellings: dict[str, str] = {}
+        for level in factor.used_levels():
+            plain = unicodedata.normalize("NFKC", level).casefold().strip(" .")
+            if (first := spellings.setdefault(plain, level)) != level:
+                text = f"Column {name!r} has {first!r} and {level!r} as separate levels."
+                yield Notice(f"{text} If they mean the same, spell them alike.", "similar-levels")
+                break
 
 
 def _deviations(columns: Mapping[str, Floats], prior: Prior) -> tuple[Floats, Floats]:
