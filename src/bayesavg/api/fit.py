@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesavg.api import arguments, prediction, summary, tables
+from bayesavg.api import arguments, coefficients, prediction, summary, tables
 from bayesavg.api.arguments import Names
 from bayesavg.api.call import BY_ROW, Call
 from bayesavg.api.prediction import NewData, Training
 from bayesavg.core.checks import number_between, one_of, whole_number
-from bayesavg.core.errors import InputError, Notice, quoted, unknown_name
+from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.io.output import FilePath
 from bayesavg.priors.coefficients import CoefficientPrior
 from bayesavg.priors.models import ModelPrior
-from bayesavg.regression import estimates, selection
+from bayesavg.regression import selection
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.formula import ColumnSpec
 from bayesavg.report.document import Document
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from bayesavg.api.sensitivity import Sensitivity
 
 _MOST_MODELS = 2**22
-_MOST_DRAWN_CELLS = 2**29
 
 
 class Fit:
@@ -232,74 +231,30 @@ class Fit:
         A `level` adds an equal-tailed interval, and `signs` the probabilities of being negative and
         positive. `conditional` describes each coefficient over only the models that contain it.
         """
-        request = estimates.Request(arguments.interval_level(level), bool(signs))
-        columns = estimates.describe_coefficients(self._analysis, request, conditional)
-        return self._without_baseline(_table(columns, self._columns))
+        return coefficients.describe(self._analysis, level, conditional, signs)
 
     def ratios(self, level: float = 0.95, conditional: bool = False) -> pd.DataFrame:
         """Odds, rate or hazard ratios: the exponentials of each slope's mean and interval."""
-        response = self._analysis.family.response
-        if response.ratio is None:
-            raise InputError(f"A {response.title} has no ratios. Use coefficients().")
-        table = self.coefficients(level, conditional).drop("Intercept", errors="ignore")
-        with np.errstate(over="ignore"):
-            ratios = (
-                table[["mean", "lower", "upper"]].apply(np.exp).rename(columns={"mean": "ratio"})
-            )
-        return table[["inclusion"]].join(ratios)
+        return coefficients.ratios(self._analysis, level, conditional)
 
     @property
     def coefficient_error(self) -> "pd.Series[float]":
         """The Monte Carlo standard error of each coefficient's mean: zero after an exact search."""
-        errors = pd.DataFrame({"error": estimates.mean_errors(self._analysis)}, self._columns)
-        return self._without_baseline(errors)["error"]
+        return coefficients.errors(self._analysis)
 
     def covariance(self, terms: Names = ()) -> pd.DataFrame:
         """The posterior covariance of the intercept and all coefficients, or the named terms'."""
-        chosen = tables.chosen_terms(self._analysis, arguments.names("terms", terms))
-        names = [name for t in chosen for name in self._analysis.design.encoder.terms[t].columns]
-        rows = self._columns.get_indexer(pd.Index(["Intercept", *names])).astype(np.int64)
-        matrix = estimates.covariance(self._analysis, self._analysis.family.coefficients(rows))
-        table = self._without_baseline(
-            pd.DataFrame(matrix, self._columns[rows], self._columns[rows])
-        )
-        return table[table.index]
+        return coefficients.covariance(self._analysis, arguments.names("terms", terms))
 
     def combination(
         self, weights: Mapping[str, float], level: float | None = 0.95
     ) -> "pd.Series[float]":
         """The posterior of a weighted sum of coefficients, such as ``{"a": 1, "b": -1}``."""
-        if not hasattr(weights, "items") or not len(weights):
-            raise InputError("Give the weights by coefficient, as in {'a': 1, 'b': -1}.")
-        place = {"".join(name.split()): j for j, name in enumerate(self._columns)}
-        place |= {name: j for j, name in enumerate(self._columns)}
-        if not self._analysis.family.response.has_intercept:
-            del place["Intercept"]
-        row = np.zeros((1, len(self._columns)))
-        for name, weight in weights.items():
-            if (j := place.get(name, place.get("".join(str(name).split())))) is None:
-                raise unknown_name("coefficient", name, list(self._columns))
-            row[0, j] += number_between(f"The weight of {name!r}", weight, -np.inf)
-        functions = self._analysis.family.linear(row[:, 0], row[:, 1:])
-        request = estimates.Request(arguments.interval_level(level), signs=True)
-        return _table(
-            estimates.describe(self._analysis, functions, request), pd.Index(["sum"])
-        ).iloc[0]
+        return coefficients.combination(self._analysis, weights, level)
 
     def draws(self, count: int = 4000, seed: int | None = None) -> pd.DataFrame:
         """Independent draws of the coefficients, zero where out, and of any dispersion."""
-        if whole_number("count", count, 1) * len(self._columns) > _MOST_DRAWN_CELLS:
-            raise InputError(f"Draws times coefficients can be at most {_MOST_DRAWN_CELLS:,}.")
-        seed = (
-            self._analysis.problem.settings.seed if seed is None else whole_number("seed", seed, 0)
-        )
-        values, sigma = estimates.draw(self._analysis, count, np.random.default_rng(seed))
-        table = self._without_baseline(pd.DataFrame(values.T, self._columns)).T
-        if name := self._analysis.family.response.dispersion:
-            while name in table:
-                name += "_"
-            table[name] = sigma
-        return table
+        return coefficients.draws(self._analysis, count, seed)
 
     # Predictions
 
@@ -323,7 +278,8 @@ class Fit:
         scale, level = one_of("scale", scale, ["response", "link"]), arguments.interval_level(level)
         data = NewData(new, weights, offset, trials)
         index, rows = prediction.encode(self._analysis, self._training, data, observation)
-        return _table(prediction.predict(self._analysis, rows, observation, scale, level), index)
+        columns = prediction.predict(self._analysis, rows, observation, scale, level)
+        return coefficients.as_table(columns, index)
 
     def class_probabilities(
         self, new: Any = None, offset: ColumnSpec | None = None
@@ -421,14 +377,6 @@ class Fit:
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
-    @property
-    def _columns(self) -> "pd.Index[str]":
-        return pd.Index(["Intercept", *self._analysis.design.encoder.columns], name="coefficient")
-
-    def _without_baseline(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A Cox model has no intercept."""
-        return table if self._analysis.family.response.has_intercept else table.drop("Intercept")
-
     def _needs(self, family: str, what: str) -> None:
         if self.family != family:
             raise InputError(f'{what} need family="{family}"; this fit is {self.family}.')
@@ -442,15 +390,3 @@ class Fit:
         arguments.warn_of(new)
         kept = [each for each in self.notices if each not in old]
         return Fit(analysis, call, [*new, *kept, Notice(notice, "conditional")])
-
-
-def _table(columns: estimates.Columns, index: "pd.Index[Any]") -> pd.DataFrame:
-    """`attrs["interval_error"]` is the largest standard error of an interval's end, in sds."""
-    error = columns.pop("interval_error", None)
-    table = pd.DataFrame(columns, index)
-    if error is not None:
-        known = columns["sd"] > 0
-        table.attrs["interval_error"] = float(
-            np.max(error[known] / columns["sd"][known], initial=0)
-        )
-    return table

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayesavg.api import arguments, tables
+from bayesavg.api import arguments, coefficients, tables
 from bayesavg.api.arguments import Names
 from bayesavg.api.plotting.row_plots import RowPlots
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.checks import one_of, whole_number
-from bayesavg.core.errors import InputError, unknown_name
+from bayesavg.core.errors import InputError
 from bayesavg.plots import chains, style
 from bayesavg.plots.regression import models as model_plots
 from bayesavg.plots.regression import terms as term_plots
@@ -54,16 +54,12 @@ class FitPlots(RowPlots):
 
     def density(self, coefficient: str | None = None, ax: Axes | None = None) -> Axes:
         """A coefficient's posterior, with its spike at zero. The default is the most probable."""
-        names = list(self._fit._columns)
         if coefficient is None:
             term = self._leading(1, 1)[0][0]
             coefficient = self._analysis.design.encoder.terms[term].columns[0]
-        has_intercept = self._analysis.family.response.has_intercept
-        known = {name: at for at, name in enumerate(names) if at or has_intercept}
-        loose = {_loosely(name): at for name, at in known.items()}
-        if (at := known.get(str(coefficient), loose.get(_loosely(coefficient)))) is None:
-            raise unknown_name("coefficient", coefficient, list(known))
-        label = f"Coefficient of {style.literal(names[at])}" if at else "Intercept"
+        at = coefficients.position(self._analysis, coefficient)
+        name = style.literal(coefficients.index(self._analysis)[at])
+        label = f"Coefficient of {name}" if at else "Intercept"
         return term_plots.density(estimates.density(self._analysis, at), label, ax)
 
     def forest(
@@ -188,10 +184,6 @@ class FitPlots(RowPlots):
 
 def _is_count(terms: Terms) -> bool:
     return terms is None or isinstance(terms, int | np.integer)
-
-
-def _loosely(name: object) -> str:
-    return "".join(str(name).replace("`", "").split())
 
 
 def _typical_steps(x: Floats) -> tuple[Floats, str]:
