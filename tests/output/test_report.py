@@ -40,7 +40,7 @@ def test_in_a_browser(awkward, tmp_path):
         assert not complaints
         assert page.locator("script").count() == 0
         assert page.locator("#terms tbody td:first-child").all_inner_texts() == [*awkward][:5]
-        assert page.locator("#data tbody td").all_inner_texts() == ["8", "<script>"]
+        assert page.locator("#data tbody td").all_inner_texts() == ["8", "'<script>'"]
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert len(widths) == 6
         assert min(widths) > 0
@@ -97,7 +97,7 @@ def test_a_cox_report(tmp_path):
     fit = ba.fit("Surv(time, status) ~ karno + age", reference.DATA / "veteran.csv", family="cox")
     page = written(fit, tmp_path)
     assert f"karno goes with a hazard ratio of {fit.ratios()['ratio']['karno']:.3g}" in page
-    assert "BIC (Schwarz 1978; Volinsky and Raftery 2000), with n = 128" in page
+    assert "BIC (Schwarz 1978; Volinsky and Raftery 2000), with n = 128 events" in page
 
 
 def test_warnings_come_first(tmp_path):

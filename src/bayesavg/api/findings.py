@@ -1,80 +1,113 @@
 """What a fit found, in plain words."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
+import numpy as np
 import pandas as pd
 
+from bayesavg.api import summary
 from bayesavg.api.fit import Fit
-from bayesavg.report.numbers import significant
+from bayesavg.report.numbers import ratio, significant
 
-_MOST_EFFECTS, _MOST_NAMES = 8, 8
+_MOST_EFFECTS, _MOST_NAMES, _MOST_LEVELS = 8, 8, 4
 _LIKELY, _UNLIKELY = 0.75, 0.25
 
 
 def findings(fit: Fit, coefficients: pd.DataFrame, level: float) -> Iterator[str]:
     """`coefficients` holds intervals of probability `level`."""
-    is_open = fit.prior_inclusion.between(0, 1, inclusive="neither")
-    ranked = fit.inclusion[is_open].sort_values(ascending=False, kind="stable")
+    yield from (each for each in fit.notices if each.kind in ("window", "conditional"))
+    prior = fit.prior_inclusion
+    forced = list(prior.index[prior > 1 - 1e-12])
+    ranked = fit.inclusion[prior > 0].drop(forced).sort_values(ascending=False, kind="stable")
+    if forced:
+        yield f"In {'every' if len(ranked) else 'the'} model: {_some(forced)}."
+    yield from _verdicts(ranked, "other term" if forced else "term")
+    for terms, chance, _ in summary.rival_terms(fit._analysis).head(_MOST_EFFECTS).to_numpy():
+        yield (
+            f"The terms {_some(terms)} are correlated, and so share their evidence. The "
+            f"probability that at least one is in the model is {_chance(chance)}."
+        )
+    if not any(notice.kind == "separation" for notice in fit.notices):
+        leading = [*ranked.index[ranked >= _LIKELY], *forced][: 4 * _MOST_EFFECTS]
+        effects = (_effects(fit, coefficients, term, level) for term in leading)
+        yield from islice(chain.from_iterable(effects), _MOST_EFFECTS)
+    if len(ranked):
+        yield _best(fit)
+
+
+def _verdicts(ranked: "pd.Series[float]", noun: str) -> Iterator[str]:
     likely, unlikely = ranked[ranked >= _LIKELY], ranked[ranked <= _UNLIKELY]
     unclear = ranked.drop([*likely.index, *unlikely.index])
     if len(likely):
         yield f"Probably in the model, given the data: {_with_chances(likely)}."
     elif len(ranked):
-        yield f"No term has as much as a {_LIKELY:.0%} probability of being in the model."
+        yield f"No {noun} has as much as a {_LIKELY:.0%} probability of being in the model."
     if len(unclear):
         yield f"Undecided: {_with_chances(unclear)}."
     if len(unlikely):
         yield f"Probably not needed beside the other terms: {_with_chances(unlikely)}."
-    for terms in fit.credible_sets()["terms"]:
-        if len(terms) > 1:
-            yield f"At least one of {', '.join(terms)} matters, but the data cannot say which."
-    forced = fit.inclusion.index[fit.prior_inclusion == 1]
-    effects = (
-        _effect(fit, coefficients, term, level) for term in [*forced, *likely.index][:_MOST_EFFECTS]
-    )
-    yield from filter(None, effects)
-    if fit.n_models > 1:
-        best = fit.models(1).iloc[0]
-        terms = (
-            f"has {len(best['terms']):,} terms"
-            if len(best["terms"]) > _MOST_NAMES
-            else (f"is {' + '.join(best['terms'])}" if best["terms"] else "has no terms")
+
+
+def _effects(fit: Fit, coefficients: pd.DataFrame, label: str, level: float) -> Iterator[str]:
+    response, modelled = fit._analysis.family.response, fit._analysis.design.encoder.response
+    event = "" if fit.event is None or fit.family == "cox" else f"{modelled} = {fit.event}"
+    for column, step in _steps(fit, label).items():
+        mean, sd, lower, upper = np.array(
+            coefficients[["mean", "sd", "lower", "upper"]].loc[column]
         )
-        yield f"The single best model {terms}. Its probability is {_chance(best['probability'])}."
+        texts = [
+            ratio(each, max(abs(mean), sd), 3) if response.ratio else significant(each, 3)
+            for each in (mean, lower, upper)
+        ]
+        if response.ratio:
+            change = f"a{'n' * response.ratio.startswith('o')} {response.ratio} of {texts[0]}"
+        else:
+            scale = modelled if fit.link == "identity" else f"the {fit.link}"
+            change = f"a change of {texts[0]} in {scale}"
+        yield (
+            f"With the other terms held fixed, {step} goes with {change}"
+            f"{event and f' for {event}'} ({level * 100:g}% interval {texts[1]} to {texts[2]})."
+        )
 
 
-def _effect(fit: Fit, coefficients: pd.DataFrame, label: str, level: float) -> str:
-    """Only for a column whose slope can be read alone: no other term shares its data."""
-    encoder, response = fit._analysis.design.encoder, fit._analysis.family.response
+def _steps(fit: Fit, label: str) -> dict[str, str]:
+    """What each of a term's coefficients measures, if no other term shares its data."""
+    encoder = fit._analysis.design.encoder
     position = encoder.find(label)
-    term, is_separated = encoder.terms[position], any(n.kind == "separation" for n in fit.notices)
-    if len(term.variables) > 1 or term.columns != (label,) or is_separated:
-        return ""
-    own = encoder.sources_of(position)
-    if any(
-        own & encoder.sources_of(other) for other in range(len(encoder.terms)) if other != position
-    ):
-        return ""
-    values = coefficients.loc[label, ["mean", "lower", "upper"]].tolist()  # type: ignore[index]
-    if response.ratio:
-        values = [math.exp(min(each, 700)) for each in values]
-    mean, lower, upper = (significant(each, 3) for each in values)
-    if response.ratio:
-        change = f"a{'n' * response.ratio.startswith('o')} {response.ratio} of {mean}"
+    term, own = encoder.terms[position], encoder.sources_of(position)
+    others = (other for other in range(len(encoder.terms)) if other != position)
+    if len(term.variables) > 1 or any(own & encoder.sources_of(other) for other in others):
+        return {}
+    if term.columns == (label,):
+        return {label: f"one unit more of {label}"}
+    levels = encoder.recipe.shapes.levels.get(next(iter(term.variables)), ())
+    if not len(term.columns) + 1 == len(levels) <= _MOST_LEVELS:
+        return {}
+    return {
+        column: f"{label} = {each}, rather than {levels[0]},"
+        for column, each in zip(term.columns, levels[1:], strict=True)
+    }
+
+
+def _best(fit: Fit) -> str:
+    terms, chance = fit.models(1).iloc[0][["terms", "probability"]]
+    if 0 < len(terms) <= _MOST_NAMES:
+        content = f"is {' + '.join(terms)}"
     else:
-        scale = encoder.response if fit.link == "identity" else f"the {fit.link}"
-        change = f"a change of {mean} in {scale}"
-    return (
-        f"With the other terms held fixed, one unit more of {label} goes with {change} "
-        f"({level * 100:g}% interval {lower} to {upper})."
-    )
+        content = f"has {len(terms):,} terms" if terms else "has no terms"
+    found = "" if fit.search.steps is None else " that the sampler found"
+    within = " within the window" * (fit.search.method == "window")
+    return f"The best model{found} {content}. Its probability{within} is {_chance(chance)}."
 
 
 def _with_chances(inclusion: "pd.Series[float]") -> str:
-    shown = [f"{term} ({_chance(value)})" for term, value in inclusion.iloc[:_MOST_NAMES].items()]
-    more = len(inclusion) - len(shown)
-    return ", ".join(shown) + (f" and {more:,} more" if more else "")
+    return _some([f"{term} ({_chance(value)})" for term, value in inclusion.items()])
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _chance(probability: float) -> str:

@@ -1,6 +1,7 @@
 """`Fit.report`: one page that holds an analysis from its findings to its methods."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,19 @@ import pandas as pd
 from bayesavg.api import methods, summary
 from bayesavg.api.findings import findings
 from bayesavg.api.fit import Fit
+from bayesavg.api.reproduction import python_call
 from bayesavg.api.sensitivity import Sensitivity, vary_priors
 from bayesavg.core.checks import number_between
-from bayesavg.core.errors import InputError
+from bayesavg.core.errors import InputError, quoted
 from bayesavg.io.output import FilePath, check_writable, replacing
 from bayesavg.plots.files import render
 from bayesavg.regression.search.dispatch import takes_at_most
 from bayesavg.report.document import Notes, Table
 from bayesavg.report.page import Code, Paragraph, Part, Picture, page
 
-_MODELS, _MOST_DROPPED = 10, 50
-_QUICK_SECONDS, _ROUGH_PRECISION = 4.0, 0.02
+_MODELS, _MOST_DROPPED = 10, 25
+_LEAST_TERMS, _MOST_TERMS, _NOTABLE = 20, 45, 0.01
+_QUICK_SECONDS, _ROUGH_PRECISION = 1.0, 0.02
 
 
 def write_report(
@@ -28,10 +31,12 @@ def write_report(
     """`command` is the command line that made the fit, if one did."""
     check_writable(path)
     coefficients = fit.coefficients(number_between("level", level, 0, 1))
+    terms = _terms_to_show(fit)
+    count = terms or _MOST_TERMS
     parts = summary.parts(
-        fit._analysis, coefficients, fit.models(_MODELS), level, False, fit.notices
+        fit._analysis, coefficients, fit.models(_MODELS), level, False, fit.notices, count
     )
-    verdict, robustness = _robustness(fit) if sensitivity else ([], [])
+    verdict, robustness = _robustness(fit, count) if sensitivity else ([], [])
     paragraph, references = methods.describe(fit)
     plot = fit.plot
     chapters: dict[str, list[Part]] = {
@@ -43,18 +48,18 @@ def write_report(
         "Terms": [
             parts.terms,
             parts.sets,
-            _figure(plot.inclusion, "The probability that each term is in the model."),
+            _figure(
+                partial(plot.inclusion, terms), "The probability that each term is in the model."
+            ),
         ],
         "Coefficients": [
             parts.coefficients,
-            _figure(
-                lambda ax: plot.forest(level=level, ax=ax), "Coefficients averaged over the models."
-            ),
+            _figure(partial(plot.forest, terms, level), "Coefficients averaged over the models."),
         ],
         "Models": [
             parts.models,
             _figure(
-                plot.models,
+                partial(plot.models, terms=terms),
                 "The terms of the most probable models. Each model is a column, as wide as its "
                 "probability.",
             ),
@@ -64,12 +69,19 @@ def write_report(
         "Diagnostics": [parts.facts, *_diagnostics(fit)],
         "Data": _data(fit, parts.notices),
         "Methods": [Paragraph(paragraph), Notes("References", references)],
-        "Reproducing it": [*([Code(command)] if command else []), Code(methods.python_call(fit))],
+        "Reproducing it": [*([Code(command)] if command else []), Code(python_call(fit._call))],
     }
     with replacing(path) as stream:
         stream.write(
             page(summary.title(fit._analysis), chapters).encode(errors="xmlcharrefreplace")
         )
+
+
+def _terms_to_show(fit: Fit) -> int | None:
+    """None for all. Among very many, those with next to no probability would only fill pages."""
+    if len(fit.inclusion) <= _MOST_TERMS:
+        return None
+    return int(np.clip((fit.inclusion >= _NOTABLE).sum(), _LEAST_TERMS, _MOST_TERMS))
 
 
 def _figure(draw: Callable[..., Any], caption: str) -> Part:
@@ -80,8 +92,8 @@ def _figure(draw: Callable[..., Any], caption: str) -> Part:
         return Paragraph("")
 
 
-def _robustness(fit: Fit) -> tuple[list[str], list[Part]]:
-    if fit.n_models == 1:
+def _robustness(fit: Fit, terms: int) -> tuple[list[str], list[Part]]:
+    if fit.n_models == 1 and fit.search.method == "exact":
         return [], []
     try:
         check = _quick_sensitivity(fit)
@@ -89,12 +101,13 @@ def _robustness(fit: Fit) -> tuple[list[str], list[Part]]:
         return [], [Paragraph(f"The usual other priors could not be tried. {error}")]
     doubts = [notice for notice in check.notices if notice not in fit.notices]
     figure = _figure(
-        check.plot.inclusion, "Each term's inclusion probability under each choice of prior."
+        partial(check.plot.inclusion, terms),
+        "Each term's inclusion probability under each choice of prior.",
     )
     return [check.verdict()], [
         Paragraph(check.verdict()),
         Notes("Warnings", doubts),
-        *check.tables(),
+        *check.tables(terms),
         figure,
     ]
 
@@ -112,7 +125,8 @@ def _quick_sensitivity(fit: Fit) -> Sensitivity:
 
 
 def _diagnostics(fit: Fit) -> list[Part]:
-    caption = "Residuals against fitted values. A curve or a fan means that no model fits well."
+    sign = "A curve in their means" + ", or a fan," * (fit.family in ("gaussian", "gamma"))
+    caption = f"Residuals against fitted values. {sign} suggests that the models miss something."
     return [
         _figure(fit.plot.residuals, caption),
         _figure(fit.plot.convergence, "How the sampler's estimates settled."),
@@ -126,11 +140,11 @@ def _data(fit: Fit, notices: Notes) -> list[Part]:
         return [Paragraph(f"All {len(frame):,} rows were used."), notices]
     shown = dropped[:_MOST_DROPPED]
     gaps = frame.iloc[shown].loc[:, frame.columns.isin(design.sources)].isna()
-    causes = [", ".join(gaps.columns[row][:5]) or "(see the notices)" for row in gaps.to_numpy()]
+    causes = [quoted(gaps.columns[row], 5) or "(see the notices)" for row in gaps.to_numpy()]
     cells = pd.DataFrame({"missing": causes}, pd.Index(shown + 1, name="row"))
     if not frame.index.equals(pd.RangeIndex(len(frame))):
         cells.insert(0, "label", list(map(str, frame.index[shown])))
-    legend = "Rows count from 1, below the header."
+    legend = "Rows count from 1, without any header or empty lines."
     legend += f" These are the first {len(shown)}." * (len(shown) < len(dropped))
     used = Paragraph(f"{fit.n_rows:,} of {len(frame):,} rows were used.")
     return [used, notices, Table("Rows dropped", cells, legend)]

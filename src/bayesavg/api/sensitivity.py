@@ -66,7 +66,7 @@ class Sensitivity:
         """Each coefficient's posterior mean."""
         self.priors = pd.DataFrame(
             [tuple(map(str, pair)) for pair in pairs], list(sizes), ["prior", "model_prior"]
-        ).assign(mean_size=sizes)
+        ).assign(mean_size=list(sizes.values()))
         """A row for each of those columns: its two priors, and the posterior mean model size."""
 
     @property

@@ -8,19 +8,20 @@ import numpy as np
 import pandas as pd
 
 from bayesavg.api import tables
+from bayesavg.api.coefficients import errors as errors_of_means
 from bayesavg.core.errors import Notice, quoted
 from bayesavg.core.scales import evidence_label
 from bayesavg.priors.coefficients import G
 from bayesavg.regression.analysis import Analysis
-from bayesavg.regression.estimates import mean_errors
 from bayesavg.regression.families.generalised import Generalised
 from bayesavg.regression.families.newton import CRITERION, LAPLACE, WALD
 from bayesavg.regression.separation import separating_terms
 from bayesavg.report.document import Facts, Notes, Table
-from bayesavg.report.numbers import probability, significant
+from bayesavg.report.numbers import probability, ratio, significant
 
 _MOST_ROWS = 60
 _SHOWN_ODDS = 1e6
+_NEGLIGIBLE = 1e-6
 
 
 class Parts(NamedTuple):
@@ -47,22 +48,14 @@ def parts(
     level: float | None,
     conditional: bool,
     notices: Sequence[Notice],
+    most_terms: int = _MOST_ROWS,
 ) -> Parts:
-    terms, hidden = _terms(analysis)
-    error = coefficients.attrs.get("interval_error")
-    sampled = (
-        f" Intervals come from a sample of models, with errors up to {error:.1g} sd."
-        if error
-        else ""
-    )
+    terms, hidden = _terms(analysis, most_terms)
+    error = coefficients.attrs.get("interval_error", 0.0)
+    sampled = f" Intervals come from a sample of models, with errors up to {error:.1g} sd."
+    sampled *= error > _NEGLIGIBLE
     if analysis.posterior.errors and not conditional:
-        coefficients = coefficients.assign(
-            **{
-                "error of mean": mean_errors(analysis)[-len(coefficients) :]
-                if len(coefficients)
-                else []
-            }
-        )
+        coefficients = coefficients.assign(**{"error of mean": errors_of_means(analysis)})
     most = f" (the {len(terms):,} most probable of {len(terms) + hidden:,})" if hidden else ""
     if hidden:
         by_label = {term.label: term.columns for term in analysis.design.encoder.terms}
@@ -157,11 +150,12 @@ def _coefficients(
     analysis: Analysis, coefficients: pd.DataFrame, is_separated: bool
 ) -> pd.DataFrame:
     cells = coefficients.drop(columns="inclusion").map(significant)
-    if ratio := analysis.family.response.ratio:
+    if title := analysis.family.response.ratio:
         slopes = coefficients.drop("Intercept", errors="ignore")
-        for source, name in {"mean": ratio, "lower": "from", "upper": "to"}.items():
+        spread = np.maximum(slopes["mean"].abs(), slopes["sd"])
+        for source, name in {"mean": title, "lower": "from", "upper": "to"}.items():
             if source in slopes:
-                cells[name] = slopes[source].map(lambda each: significant(math.exp(min(each, 700))))
+                cells[name] = pd.Series([*map(ratio, slopes[source], spread)], slopes.index, str)
     if is_separated:
         terms = analysis.design.encoder.terms
         marked = {name for term in separating_terms(analysis)[0] for name in terms[term].columns}
@@ -194,9 +188,16 @@ def _search(analysis: Analysis) -> dict[str, str]:
     return {"Models": f"sampled: {how}", "Accuracy": accuracy}
 
 
-def _sets(analysis: Analysis) -> Table:
+def rival_terms(analysis: Analysis) -> pd.DataFrame:
+    """The credible sets that leave a choice, as one term, or terms that enter as one, do not."""
     found = tables.sets(analysis, 0.95, 0.5)
-    found = found[found["terms"].map(len) > 1].reset_index(drop=True)
+    block = dict(zip(tables.term_index(analysis), analysis.blocks.of_term, strict=True))
+    choices = found["terms"].map(lambda terms: len({block[term] for term in terms}))
+    return found[choices > 1].reset_index(drop=True)
+
+
+def _sets(analysis: Analysis) -> Table:
+    found = rival_terms(analysis)
     cells = {
         "probability": found["probability"].map(probability),
         "correlation": found["correlation"].map("{:.2f}".format),
@@ -208,14 +209,15 @@ def _sets(analysis: Analysis) -> Table:
     )
 
 
-def _terms(analysis: Analysis) -> tuple[pd.DataFrame, int]:
+def _terms(analysis: Analysis, most: int) -> tuple[pd.DataFrame, int]:
     """The table of terms, and how many it leaves out."""
     prior, posterior = analysis.prior_shares, analysis.posterior
     before_in = tables.by_term(analysis, prior.inclusion, 1.0, "prior")
     before_out = tables.by_term(analysis, prior.exclusion, 0.0, "")
     after_in = tables.by_term(analysis, posterior.inclusion, 1.0, "inclusion")
     after_out = tables.by_term(analysis, posterior.exclusion, 0.0, "")
-    shown = np.sort(np.argsort(-after_in.to_numpy(), kind="stable")[:_MOST_ROWS])
+    ranked = np.argsort(-after_in.to_numpy(), kind="stable")
+    shown = ranked[:most] if len(ranked) > most else np.sort(ranked)
     shares = np.column_stack([after_in, after_out, before_in, before_out])[shown]
     rows = [(probability(each[0]), probability(each[2]), *_verdict(*each)) for each in shares]
     columns = ["inclusion", "prior", "Bayes factor", "evidence"]

@@ -23,7 +23,8 @@ WORKS = {
         "Zellner, A.",
         1986,
         "On assessing prior distributions and Bayesian regression analysis with g-prior "
-        "distributions. In Bayesian Inference and Decision Techniques, 233-243.",
+        "distributions. In Bayesian Inference and Decision Techniques: Essays in Honor of "
+        "Bruno de Finetti, 233-243. North-Holland.",
     ),
     "zellner-siow": Work(
         "Zellner and Siow",
@@ -74,6 +75,38 @@ WORKS = {
         "Schwarz, G.",
         1978,
         "Estimating the dimension of a model. Annals of Statistics 6, 461-464.",
+    ),
+    "aic": Work(
+        "Akaike",
+        "Akaike, H.",
+        1974,
+        "A new look at the statistical model identification. IEEE Transactions on Automatic "
+        "Control 19, 716-723.",
+    ),
+    "aicc": Work(
+        "Hurvich and Tsai",
+        "Hurvich, C. M. and Tsai, C.-L.",
+        1989,
+        "Regression and time series model selection in small samples. Biometrika 76, 297-307.",
+    ),
+    "benchmark": Work(
+        "Fernández et al.",
+        "Fernández, C., Ley, E. and Steel, M. F. J.",
+        2001,
+        "Benchmark priors for Bayesian model averaging. Journal of Econometrics 100, 381-427.",
+    ),
+    "dilution": Work(
+        "George",
+        "George, E. I.",
+        2010,
+        "Dilution priors: compensating for model space redundancy. In Borrowing Strength: Theory "
+        "Powering Applications, IMS Collections 6, 158-165.",
+    ),
+    "median": Work(
+        "Barbieri and Berger",
+        "Barbieri, M. M. and Berger, J. O.",
+        2004,
+        "Optimal predictive model selection. Annals of Statistics 32, 870-897.",
     ),
     "censored": Work(
         "Volinsky and Raftery",

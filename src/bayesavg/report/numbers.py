@@ -26,3 +26,10 @@ def significant(value: float, digits: int = 4) -> str:
     if not -5 < magnitude < 12:
         return f"{value:.{digits - 1}e}"
     return f"{value:.{max(digits - 1 - magnitude, 0)}f}"
+
+
+def ratio(logarithm: float, spread: float, digits: int = 4) -> str:
+    """exp(logarithm), with enough decimals to show a change of `spread` in the logarithm."""
+    if 0 < spread < 10.0 ** (2 - digits):
+        return f"{math.exp(logarithm):.{min(1 - math.floor(math.log10(spread)), 12)}f}"
+    return significant(math.exp(min(logarithm, 700)), digits)
