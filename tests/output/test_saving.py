@@ -14,6 +14,7 @@ from scipy import stats
 import bayesavg as ba
 from bayesavg.cli import run
 from bayesavg.io import archive
+from bayesavg.regression.families import reduction
 from bayesavg.regression.search import dispatch
 
 RICH = "log(SO2) ~ scale(temp) * size + poly(wind, 2) + bs(precip, df=4) + raindays"
@@ -238,3 +239,26 @@ def test_saving_and_predicting_from_the_shell(data, tmp_path, monkeypatch, capsy
         np.testing.assert_allclose(table, expected, rtol=1e-8)
     assert run(["predict", "d.csv", "f.bma"]) == 2
     assert "not a saved bayesavg result" in capsys.readouterr().err
+
+
+def test_categories_of_other_rows_stay_out_of_the_file(data, tmp_path):
+    names = pd.CategoricalIndex([f"Patient {i}" for i in range(41)], name="patient")
+    data = data.set_axis(names).assign(size=lambda d: d["size"].cat.add_categories("Patient 40"))
+    fit = ba.fit("SO2 ~ temp + size", data[:40], weights=data["popn"][:40])
+    assert str(again(fit, tmp_path)) == str(fit)
+    with zipfile.ZipFile(tmp_path / "fit.bma") as saved:
+        assert b"Patient 40" not in saved.read("manifest.json")
+
+
+def test_an_exact_fit_opens_where_rounding_differs(data, tmp_path, monkeypatch):
+    fit = ba.fit("y ~ temp", data.assign(y=data["temp"] / 3), always="wind", prior="g(1e30)")
+    fit.save(tmp_path / "f")
+    factorise = reduction._factorise
+    monkeypatch.setattr(reduction, "_factorise", lambda *given: np.nextafter(factorise(*given), 0))
+    assert_frame_equal(ba.load(tmp_path / "f").coefficients(), fit.coefficients(), atol=1e-9)
+
+
+def test_any_time_zone_comes_back(data, tmp_path):
+    days = pd.date_range("2020", periods=41, tz="dateutil/Europe/Paris")
+    loaded = again(ba.fit("SO2 ~ temp", data.set_axis(days)), tmp_path)
+    assert list(map(str, loaded.data.index)) == list(map(str, days))

@@ -44,10 +44,12 @@ RECORDS: dict[str, type] = {
 def save(fit: Fit, path: FilePath) -> None:
     analysis, call = fit._analysis, fit._call
     space, problem = analysis.space, analysis.problem
+    frame = _without_absent_levels(_needed_columns(call, analysis.design))
+    arrays = {name: values.set_axis(frame.index) for name, values in call.arrays().items()}
     content = {
         "formula": call.formula,
-        "frame": _needed_columns(call, analysis.design),
-        "keywords": _keywords(call, analysis),
+        "frame": frame,
+        "keywords": _keywords(call, analysis) | arrays,
         "source": call.source,
         "narrowings": call.narrowings,
         "notices": fit.notices,
@@ -73,20 +75,32 @@ def restore(content: Mapping[str, Any], functions: Mapping[str, Any] | None) -> 
     keywords = content["keywords"] | {"functions": functions, "workers": None, "progress": True}
     call = Call.of(content["formula"], content["frame"], keywords)
     call = replace(call, source=content["source"], narrowings=content["narrowings"])
-    fit = Fit(_analysis(call, content), call, content["notices"])
+    design = call.design()
+    rounding = _rounding(design)
+    fit = Fit(_analysis(call, design, content), call, content["notices"])
     saved, found = content["coefficients"], fit.coefficients()
     slack = 1e-6 * (saved["sd"].replace(math.inf, 0) + saved["mean"].abs())
+    slack += rounding.reindex(saved.index, fill_value=0)
     if not saved.index.equals(found.index) or ((saved["mean"] - found["mean"]).abs() > slack).any():
         cause = "Pass the very functions that it was made with." if functions else "Fit it again."
         raise InputError(f"The saved data no longer give the saved coefficients. {cause}")
     return fit
 
 
-def _analysis(call: Call, content: Mapping[str, Any]) -> Analysis:
+def _rounding(design: Design) -> "pd.Series[float]":
+    """How far another machine may move each coefficient. After an exact fit that is many sds."""
+    assert design.rows.y is not None
+    ranges = np.append(1, np.ptp(design.rows.x, axis=0))
+    ranges[ranges == 0] = math.inf
+    names = ["Intercept", *design.encoder.columns]
+    return pd.Series(1e-10 * np.abs(design.rows.y).max() / ranges, names)
+
+
+def _analysis(call: Call, design: Design, content: Mapping[str, Any]) -> Analysis:
     choices = call.choices
     unhurried = replace(choices, settings=replace(choices.settings, max_hours=math.inf))
     with single_threaded_blas():
-        whole, _ = set_up(call.design(), unhurried, call.runner)
+        whole, _ = set_up(design, unhurried, call.runner)
     space, posterior = replace(whole.space, **content["space"]), content["posterior"]
     tables = [posterior.sample.models, *([space.listed.models] if space.listed else [])]
     if content["blocks"] != whole.blocks.members or not _fit_together(
@@ -116,6 +130,21 @@ def _needed_columns(call: Call, design: Design) -> pd.DataFrame:
     return pd.concat([frame, blanks], axis=1) if removed else frame
 
 
+def _without_absent_levels(frame: pd.DataFrame) -> pd.DataFrame:
+    """Some rows of a larger table still carry the names of all its categories."""
+
+    def pruned(labels: Any) -> Any:
+        is_categorical = isinstance(labels.dtype, pd.CategoricalDtype)
+        return pd.CategoricalIndex(labels).remove_unused_categories() if is_categorical else labels
+
+    frame, index = frame.copy(deep=False), frame.index
+    for name in frame.select_dtypes("category"):
+        frame[name] = pruned(frame[name]).array
+    levels = [pruned(index.get_level_values(level)) for level in range(index.nlevels)]
+    frame.index = pd.MultiIndex.from_arrays(levels) if index.nlevels > 1 else levels[0]
+    return frame
+
+
 def _keywords(call: Call, analysis: Analysis) -> dict[str, Any]:
     choices = call.choices
     return {
@@ -124,7 +153,6 @@ def _keywords(call: Call, analysis: Analysis) -> dict[str, Any]:
             for name, each in call.keywords.items()
             if name not in ("workers", "progress")
         },
-        **call.arrays(),
         "prior": _storable(choices.prior),
         "model_prior": _storable(choices.model_prior),
         "functions": sorted(analysis.design.own_functions),

@@ -3,7 +3,9 @@
 import dataclasses
 import datetime
 import decimal
+import fractions
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -19,6 +21,7 @@ Records = Mapping[str, type]
 _WRITTEN_AS_TEXT: dict[str, tuple[type, Callable[[str], object]]] = {
     "float": (float, float),
     "decimal": (decimal.Decimal, decimal.Decimal),
+    "fraction": (fractions.Fraction, fractions.Fraction),
     "timestamp": (pd.Timestamp, pd.Timestamp),
     "datetime": (datetime.datetime, datetime.datetime.fromisoformat),
     "date": (datetime.date, datetime.date.fromisoformat),
@@ -103,11 +106,11 @@ def _take_apart(value: Any) -> tuple[str, list[Any]]:
         case pd.arrays.IntervalArray():
             return "intervals", [value.left, value.right, value.closed]
         case pd.arrays.PeriodArray():
-            return "periods", [value.asi8, str(value.dtype)]
+            return "periods", [value.view("i8"), str(value.dtype)]
         case pd.arrays.DatetimeArray():
-            return "zoned", [value.tz_convert(None).to_numpy(), str(value.tz)]
+            return "zoned", [value.tz_convert(None).to_numpy(), _zone_name(value.tz)]
         case np.ndarray() | pd.api.extensions.ExtensionArray():
-            codes, found = pd.factorize(value)  # type: ignore[call-overload]
+            codes, found = pd.factorize(value)  # type: ignore[arg-type]
             dtype = str(value.dtype).replace("[pyarrow]", "")
             kept = dtype if dtype in _NULLABLE else "object"
             return "coded", [codes, [_plain(each) for each in found.tolist()], kept]
@@ -123,6 +126,16 @@ def _plain(value: object) -> object:
     """Any other object in a column is a factor's level, which is known by its text."""
     kinds = (str, int, tuple, np.number, np.bool_, *(k for k, _ in _WRITTEN_AS_TEXT.values()))
     return value if isinstance(value, kinds) else str(value)
+
+
+def _zone_name(zone: Any) -> str:
+    """One that loading will understand. Failing that, the same instants are kept in UTC."""
+    name = re.sub(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)", r"\1", str(zone))  # dateutil's
+    try:
+        pd.DatetimeTZDtype(tz=name)
+    except (LookupError, ValueError, TypeError):
+        return "UTC"
+    return name
 
 
 def _values(column: Any) -> Any:
@@ -151,7 +164,7 @@ def _frame(index: "pd.Index[Any]", columns: "pd.Index[Any]", *runs: Any) -> pd.D
 
 def _coded(codes: Any, found: list[Any], dtype: str) -> Any:
     values = np.fromiter([*found, None], dtype=object)[codes]
-    return pd.array(values, dtype) if dtype in _NULLABLE else values  # type: ignore[call-overload]
+    return pd.array(values, dtype) if dtype in _NULLABLE else values
 
 
 _BUILDERS: dict[str, Callable[..., Any]] = {
