@@ -3,10 +3,12 @@ import html
 import io
 import math
 import re
+from xml.etree import ElementTree
 
 import openpyxl
 import pandas as pd
 import pytest
+import reference
 from markdown_it import MarkdownIt
 
 import bayesavg as ba
@@ -117,3 +119,20 @@ def test_outputs_are_checked_before_the_data_are_read(
     assert run(["fit", "d.csv", "y ~ x", *options]) == 2
     assert message in capsys.readouterr().err
     assert [path.read_text() for path in tmp_path.iterdir()] == ["no table"]
+
+
+def test_latex_spells_the_signs_that_pdflatex_lacks():
+    text = ba.export(pd.Series({"NO₂ ≥ 40 μg": 1}), format="latex")
+    assert r"NO\textsubscript{2} $\geq$ 40 $\mu$g & $1$" in text
+
+
+def test_plots_follow_the_options_about_new_rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    veteran = pd.read_csv(reference.DATA / "veteran.csv")
+    veteran.to_excel("old.xlsx", sheet_name="trial", index=False)
+    veteran[:2].to_excel("new.xlsx", index=False)
+    command = ["fit", "old.xlsx", "Surv(time, status) ~ karno", "--family", "cox", "--level", "0.8"]
+    options = ["--sheet", "trial", "--predict", "new.xlsx", "--plot", "survival=s.svg"]
+    assert run([*command, *options]) == 0
+    texts = set(ElementTree.parse("s.svg").getroot().itertext())
+    assert {"Row 1", "Row 2", "80% pointwise bands"} <= texts

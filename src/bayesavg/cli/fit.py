@@ -64,12 +64,12 @@ def fit(
             fitted.save(outputs.save)
         if outputs.table:
             destinations.write_tables(fitted.coefficients(level, results.conditional))
-        destinations.write_plots(lambda name, ax: getattr(fitted.plot, name)(ax=ax))
         if outputs.report:
             from bayesavg.api.report import write_report
 
             shown = ("level", "given", "without", "single")
             command = regression.command(**{name: getattr(results, name) for name in shown})
             write_report(fitted, outputs.report, level, outputs.sensitivity, command)
+        destinations.write_plots(lambda name, ax: requests.plot(fitted, name, ax))
     finally:  # A file that fails must not cost the result of a long search.
         print(requests.as_json(fitted) if results.json else requests.as_text(fitted))

@@ -102,6 +102,8 @@ class ResultOptions:
     """A weighted sum of coefficients, such as a=1,b=-1."""
     predict: str | None = None
     """A file of rows to predict. If it holds the response, their log densities are added."""
+    predict_sheet: str | None = None
+    """The sheet of those rows, if they are in a workbook."""
     draws: int | None = None
     """Print this many posterior draws of the coefficients."""
 

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesavg.api import fitting
 from bayesavg.api.fit import Fit
 from bayesavg.cli.options import FileOptions, ModelOptions, SearchOptions
+from bayesavg.core.errors import InputError
 from bayesavg.core.text import split_terms
 from bayesavg.io.frames import as_frame
 from bayesavg.regression.formula import column_names
@@ -31,14 +32,21 @@ class Regression:
             files or FileOptions(),
         )
         self._options = model, search, self._files
-        self.frame = self.read(data)
+        self._path, self.frame = data, self._read(data, self._files)
         self.settings = asdict(model) | asdict(search)
         self.settings["always"] = [term for text in model.always for term in self.terms(text)]
         for name in ("together", "exclusive"):
             self.settings[name] = [self.terms(text) for text in self.settings[name]]
 
-    def read(self, path: str) -> pd.DataFrame:
-        return as_frame(path, column_names(self._formulas), **asdict(self._files))
+    def new_rows(self, path: str, sheet: str | None) -> pd.DataFrame:
+        """The data's sheet is no guide to another workbook's."""
+        if path == self._path == "-":
+            raise InputError("Standard input can be read only once. Give --predict a file.")
+        sheet = self._files.sheet if sheet is None and path == self._path else sheet
+        return self._read(path, replace(self._files, sheet=sheet))
+
+    def _read(self, path: str, files: FileOptions) -> pd.DataFrame:
+        return as_frame(path, column_names(self._formulas), **asdict(files))
 
     def terms(self, text: str) -> list[str]:
         return split_terms(text, self.frame.columns)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from typing import Any
 
 import pandas as pd
 
@@ -53,7 +54,8 @@ class Requests:
         self, options: ResultOptions, predictions: PredictionOptions, regression: Regression
     ) -> None:
         self.options, self.settings = options, regression.settings
-        self.new = None if options.predict is None else regression.read(options.predict)
+        path = options.predict
+        self.new = None if path is None else regression.new_rows(path, options.predict_sheet)
         self.predictions = Predictions.of(predictions, options.level)
         self.level = interval_level(options.level)
         whole_number("--models", options.models, 1)
@@ -109,13 +111,26 @@ class Requests:
             draws = numbered(fit.draws(self.options.draws), "draw")
             yield Result("draws", "Posterior draws", draws, is_list=True)
 
+    def plot(self, fit: Fit, name: str, ax: Any) -> Any:
+        """A figure that agrees with the tables."""
+        level, wanted, new = self.level or 0.95, self.predictions.options, self.new
+        keywords: dict[str, dict[str, Any]] = {
+            "forest": {"level": level, "conditional": self.options.conditional},
+            "predictions": {"level": level, "of": wanted.of},
+            "survival": {"level": level},
+        }
+        if new is not None:
+            keywords["predictions"] |= {"new": new, "weights": wanted.predict_weights}
+            keywords["survival"]["new"] = new.set_axis([f"Row {i + 1}" for i in range(len(new))])
+        return getattr(fit.plot, name)(ax=ax, **keywords.get(name, {}))
+
     def as_text(self, fit: Fit) -> str:
         summary = fit.summary(self.level, self.options.conditional, self.options.models)
         return output.as_text(summary, [result.section() for result in self.results(fit)])
 
     def as_json(self, fit: Fit) -> str:
         coefficients = fit.coefficients(self.level, self.options.conditional)
-        document = {
+        document: dict[str, Any] = {
             "formula": fit.formula,
             "family": fit.family,
             "link": fit.link,
@@ -132,7 +147,7 @@ class Requests:
             "inclusion": fit.inclusion,
             "inclusion_error": fit.inclusion_error,
             "coefficients": coefficients,
-            **coefficients.attrs,
+            **{str(name): value for name, value in coefficients.attrs.items()},
             "coefficient_error": fit.coefficient_error,
             "search": asdict(fit.search),
             "models": fit.models(self.options.models).to_dict("records"),

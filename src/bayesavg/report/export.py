@@ -1,5 +1,7 @@
 """Tables for papers and spreadsheets. Text stays text in each, whatever it looks like."""
 
+# ruff: noqa: RUF001, SIM905
+
 import csv
 import io
 import math
@@ -35,6 +37,16 @@ _LATEX = {each: f"\\{each}" for each in "&%$#_{}"} | {
     "[": "{[}",  # After \\, a bracket or a star would be read as its option.
     "*": "{*}",
 }
+# pdfLaTeX stops at these, though names and units often hold them.
+_SYMBOLS = (
+    "α alpha β beta γ gamma δ delta ε epsilon ζ zeta η eta θ theta ι iota κ kappa λ lambda μ mu "
+    "ν nu ξ xi π pi ρ rho ς varsigma σ sigma τ tau υ upsilon φ phi χ chi ψ psi ω omega Γ Gamma "
+    "Δ Delta Θ Theta Λ Lambda Ξ Xi Π Pi Σ Sigma Υ Upsilon Φ Phi Ψ Psi Ω Omega "
+    "≤ leq ≥ geq ≠ neq ≈ approx ∞ infty √ surd"
+).split()
+_LATEX |= {sign: rf"$\{name}$" for sign, name in zip(_SYMBOLS[::2], _SYMBOLS[1::2], strict=True)}
+_LATEX |= {chr(0x2080 + digit): rf"\textsubscript{{{digit}}}" for digit in range(10)}
+_LATEX["\u2212"] = "$-$"
 
 
 def format_of(path: str | os.PathLike[str]) -> str:
