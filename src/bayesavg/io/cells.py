@@ -103,11 +103,12 @@ def _present(cells: Iterable[str]) -> Iterator[str]:
 def _values(column: "pd.Series[Any]") -> list[Any]:
     """Without NaN, and without repeats unless they are so rare that looking would cost more."""
     array: Any = column.array
-    if len(array) > _LONG:
-        if len(array[:_LONG].unique()) > 0.9 * _LONG:
-            return np.asarray(array.dropna()).tolist()  # type: ignore[no-any-return]
-        if isinstance(array, pd.arrays.ArrowStringArray):  # Others are quicker through a dict.
-            array = array.unique()
+    if len(array) > _LONG and len(array[:_LONG].unique()) > 0.9 * _LONG:
+        return np.asarray(array.dropna()).tolist()  # type: ignore[no-any-return]
+    if getattr(array.dtype, "storage", None) == "pyarrow":
+        # Going through pandas would cost more than reading a short column did.
+        found = array.__arrow_array__().unique().to_numpy(zero_copy_only=False).tolist()
+        return [cell for cell in found if cell is not None]
     return [cell for cell in dict.fromkeys(np.asarray(array).tolist()) if cell == cell]
 
 
