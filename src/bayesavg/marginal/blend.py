@@ -38,8 +38,11 @@ class Sample:
     @property
     def error(self) -> float:
         """The largest weight counts again, for the larger ones that may not have been drawn."""
-        totals = self.weights.reshape(REPLICATES, -1).sum(axis=1)
-        return math.hypot(replicate_error(totals) * REPLICATES, self.weights.max())
+        between = replicate_error(self.weights.reshape(REPLICATES, -1).sum(axis=1)) * REPLICATES
+        # Sampling stops when the spread is small, which may be luck. The error that independent
+        # points would have is known more exactly, so lean towards it.
+        independent = float(self.weights.std()) * math.sqrt(len(self.weights))
+        return math.hypot(max(between, min(independent, 1.2 * between)), self.weights.max())
 
     @cached_property
     def ceiling(self) -> float:

@@ -34,7 +34,7 @@ def explore(target: Target, settings: Settings) -> Exploration:
     pace = Pace(target.particles(settings), 0.5, 0.35, 12, target.max_calls // 2)
     seen = [target.scouts(pace.particles)]
     for stage in temper(target, seen[0], pace):
-        seen.append(stage.points[::4])
+        seen.append(stage.trace)
     return look_around(target, Points.joined(seen), stage, pace.max_calls)
 
 

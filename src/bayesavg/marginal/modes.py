@@ -55,7 +55,7 @@ def find_modes(target: Target, seen: Points, known: Proposal, log_evidence: floa
     """
     seen, cover = seen[np.isfinite(seen.log_posterior)], _Cover([known], [log_evidence])
     max_calls = target.caller.calls + min(target.max_calls // 5, target.calls_left // 2)
-    best = seen[seen.log_posterior.argmax(keepdims=True)]
+    best = seen[np.array([seen.log_posterior.argmax()])]
     near = known.plain.factors[known.plain.read(best.free).shares.argmax()]
     _add(target, cover, climb(target, best, near, 0.01, _MOST_STEPS, max_calls), keep_smooth=True)
     _hunt(target, seen, cover, max_calls)
@@ -75,10 +75,10 @@ def _hunt(target: Target, seen: Points, cover: _Cover, max_calls: int) -> None:
     """
     d, frame = target.dimension, 0.1 * first_guess(seen.free).factors[0]
     count, draws = int(np.clip(1000 // calls_per_step(d), 1, 12)), min(len(seen), 1500 * d)
-    bulk, used = seen.log_posterior.max() - d - 5, seen.log_posterior.argmax(keepdims=True)
+    bulk, used = seen.log_posterior.max() - d - 5, np.array([seen.log_posterior.argmax()])
 
     def is_familiar(free: Floats, heights: Floats) -> Bools:
-        return np.logical_and(heights > bulk, ~cover.misses(free, heights))
+        return np.asarray((heights > bulk) & ~cover.misses(free, heights))
 
     rounds_left = 1 + _is_split(cover.parts[0])
     for _ in range(_MOST_ROUNDS):

@@ -86,7 +86,7 @@ def _follow(target: Target, settings: Settings, overlap: float, every_sweep: boo
     pace = Pace(target.particles(settings), overlap, 0.2, 20, target.max_calls // 3)
     scouts = target.scouts(pace.particles)
     plan = list(temper(target, scouts, pace))
-    seen = Points.joined([scouts, *(stage.points[::4] for stage in plan)])
+    seen = Points.joined([scouts, *(stage.trace for stage in plan)])
     found = look_around(target, seen, plan[-1], pace.max_calls)
     if found.modes.mixture and found.modes.missed > _LEAST_MISSED:
         plan = [_with_modes(stage, found.modes.mixture) for stage in plan]

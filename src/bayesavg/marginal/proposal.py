@@ -78,7 +78,7 @@ class Proposal:
         unbent = type(self)(plain.flattened(_FLATTENING))
         if not (straighten or self.straightened):
             return unbent
-        rows, shares = thin(weights, 6000 + 200 * d, 0.5)
+        rows, shares = thin(weights, 6000 + 200 * min(d, 50), 0.5)
         if not (straightening := fit_straightening(points[rows], shares / shares.sum())):
             return unbent
         inner, log_jacobian = straightening.forward(points)

@@ -70,7 +70,7 @@ class _Survey:
         residuals = self._standardised(residuals)
         gains = self._gains(residuals, np.arange(d)) * (1 - np.eye(d))
         # A coordinate that scales many others may do too little to each for a single test to show.
-        scales_many = gains[1].sum(axis=1) > d + 12
+        scales_many = gains[1].sum(axis=1) > 2 * d + 10
         self._slope_prices = np.where(scales_many, 1.5, _SLOPE_PRICE + 2 * self._toll)
         self.hints = self._profits(gains, self._slope_prices[:, None]).clip(0).sum(axis=0)
         self.is_skewed = self._is_odd(residuals) or self._is_odd(self._standardised(centred))
@@ -108,7 +108,7 @@ class _Survey:
         """Of a bender, then of a scaler."""
         (bends, slopes, scales), curve_price = gains, _CURVE_PRICE + 2 * self._toll
         profits = [bends - curve_price, np.maximum(slopes - prices, scales - curve_price)]
-        return np.asarray(profits) - _LEAST_GAIN * self._count
+        return np.asarray(np.stack(profits) - _LEAST_GAIN * self._count)
 
     def _standardised(self, rows: Floats) -> Floats:
         centred = rows - (rows @ self._weights)[:, None]

@@ -39,6 +39,12 @@ class Stage:
     rushed: bool
     """Whether the budget forced a larger rise than the particles could follow."""
 
+    @property
+    def trace(self) -> Points:
+        """A few of the points, to keep."""
+        d = self.points.free.shape[1]
+        return self.points[np.arange(0, len(self.points), max(4, d // 4))]
+
 
 @dataclass(frozen=True)
 class Settled:
