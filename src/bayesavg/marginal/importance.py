@@ -5,12 +5,13 @@ Only the last round gives the estimate, so adapting cannot bias it.
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from bayesavg.core.arrays import Floats
-from bayesavg.core.errors import Notice
+from bayesavg.core.errors import InputError, Notice
 from bayesavg.core.weights import thin
 from bayesavg.marginal.blend import Blend, Sample, affordable
 from bayesavg.marginal.estimate import Estimate, not_converged
@@ -42,50 +43,79 @@ def refine(
         main = np.array([0.7, 0.3] if fitted.rivals else [1.0]) * (1 - sum(shares))
         blend = Blend.of([fitted, *fitted.rivals, *kept], [*main, *shares])
         target.caller.expect(count * (1.5 if attempt else 6))
-        sample = blend.sample(target, count)
-        probed = probe(target, blend, sample)
-        error = math.hypot(sample.error, probed.beyond)
-        failure = _failure(sample, probed, error)
-        growth = _growth(sample, probed, precision) if attempt else 4
-        following = affordable(count * growth, target.calls_left / 1.6, d)
-        is_precise = attempt and error < precision and sample.weights.max() < precision / 3
-        if following < count or (
-            not failure and (is_precise or following == count < count * growth)
-        ):
+        latest = _Round.of(target, blend, count)
+        # The first round serves to refit, unless it is far better than was asked.
+        if latest.meets(precision if attempt else precision / 20):
             break
-        pool, masses = _pooled(target, pool, masses, sample, probed.ends)
+        growth = latest.growth(precision) if attempt else 4
+        following = affordable(count * growth, target.calls_left / 1.6, d)
+        if following < count or (attempt and following == count and not latest.failure):
+            break
+        pool, masses = _pooled(target, pool, masses, latest.sample, latest.probe.ends)
         if modes and not attempt:
             fitted = replace(fitted, plain=Mixture.joined([fitted.plain, modes], [0.6, 0.4]))
-        fitted = fitted.adapted(pool, masses, 3, straighten=sample.efficiency < 0.8)
-        count, shares = following, [*blend.better_shares(sample)[-len(shares) :].clip(max=0.15)]
-    diagnostics = {
-        "effective_sample_size": sample.efficiency * len(sample.points),
-        "largest_weight": sample.weights.max(),
-        "mass_beyond_the_sample": probed.beyond,
-    }
-    text = f"The error is above the precision of {precision:g}, at the limit on calls or memory."
-    notices = (failure,) if failure else (Notice(text, "precision"),) * (error > precision)
-    posterior = target.posterior(sample.points, sample.log_weights)
-    return Estimate(sample.log_evidence, error, diagnostics, notices, *posterior)
+        fitted = fitted.adapted(pool, masses, 3, straighten=latest.sample.efficiency < 0.8)
+        count = following
+        shares = [*blend.better_shares(latest.sample)[-len(shares) :].clip(max=0.15)]
+    return latest.estimate(target, precision)
 
 
-def _growth(sample: Sample, probed: Probe, precision: float) -> float:
-    """While the proposal is still spreading, more points would only be wasted."""
-    if probed.escaped >= _MOST_ESCAPED:
-        return 1
-    is_steady = sample.weights.max() < sample.error / 2
-    return float(np.clip(2 * (sample.error / precision) ** 2, 2, 16 if is_steady else 2))
+@dataclass(frozen=True)
+class _Round:
+    sample: Sample
+    probe: Probe
 
+    @classmethod
+    def of(cls, target: Target, blend: Blend, count: int) -> Self:
+        sample = blend.sample(target, count)
+        if sample.log_evidence == -math.inf:
+            raise InputError(
+                f"The likelihood is zero at all {count:,} points of an importance sample. Raise "
+                "max_calls, or narrow the prior to where the likelihood can be above zero."
+            )
+        return cls(sample, probe(target, blend, sample))
 
-def _failure(sample: Sample, probed: Probe, error: float) -> Notice | None:
-    remedy = "Raise max_calls, or use parameters in which the posterior is nearer to normal."
-    if probed.escaped >= _MOST_ESCAPED or probed.beyond > _MOST_BEYOND:
-        cause = "part of the posterior lies beyond the sampler's reach, so it may be too low."
-        return not_converged(f"{cause} {remedy}")
-    if not (sample.weights.max() < _MOST_WEIGHT and error < _MOST_ERROR):
-        cause = f"one point carries {sample.weights.max():.1%} of it, so its error is unsure."
-        return not_converged(f"{cause} {remedy}")
-    return None
+    @property
+    def error(self) -> float:
+        return math.hypot(self.sample.error, self.probe.beyond)
+
+    @property
+    def largest(self) -> float:
+        return float(self.sample.weights.max())
+
+    @property
+    def failure(self) -> Notice | None:
+        remedy = "Raise max_calls, or use parameters in which the posterior is nearer to normal."
+        if self.probe.escaped >= _MOST_ESCAPED or self.probe.beyond > _MOST_BEYOND:
+            cause = "part of the posterior lies beyond the sampler's reach, so it may be too low."
+            return not_converged(f"{cause} {remedy}")
+        if not (self.largest < _MOST_WEIGHT and self.error < _MOST_ERROR):
+            cause = f"one point carries {self.largest:.1%} of it, so its error is unsure."
+            return not_converged(f"{cause} {remedy}")
+        return None
+
+    def meets(self, precision: float) -> bool:
+        return not self.failure and max(self.error, 3 * self.largest) < precision
+
+    def growth(self, precision: float) -> float:
+        """While the proposal is still spreading, more points would only be wasted."""
+        if self.probe.escaped >= _MOST_ESCAPED:
+            return 1
+        most = 16 if self.largest < self.sample.error / 2 else 2
+        return float(np.clip(2 * (self.sample.error / precision) ** 2, 2, most))
+
+    def estimate(self, target: Target, precision: float) -> Estimate:
+        sample, notices = self.sample, (self.failure,) if self.failure else ()
+        if not notices and self.error > precision:
+            text = f"The error is above the precision of {precision:g}: calls or memory ran out."
+            notices = (Notice(text, "precision"),)
+        diagnostics = {
+            "effective_sample_size": sample.efficiency * len(sample.points),
+            "largest_weight": self.largest,
+            "mass_beyond_the_sample": self.probe.beyond,
+        }
+        posterior = target.posterior(sample.points, sample.log_weights)
+        return Estimate(sample.log_evidence, self.error, diagnostics, notices, *posterior)
 
 
 def _pooled(

@@ -93,10 +93,12 @@ def _follow(target: Target, settings: Settings, overlap: float, every_sweep: boo
 
     sweeps = sum(stage.sweeps + 1 for stage in plan)
     size = min(4 * pace.particles, target.calls_left // 2 // (sweeps + 1)) // REPLICATES
+    if not size:
+        raise InputError(f"max_calls is too low for a path of {len(plan)} powers. Raise it.")
     target.caller.expect(size * REPLICATES * (sweeps + 1))
     powers, ends = np.array([0, *(stage.power for stage in plan)]), plan[-1].points
     log_ratios, means, variances = [], [], []
-    for rung, (points, sampled) in enumerate(_populations(target, plan, max(size, 1))):
+    for rung, (points, sampled) in enumerate(_populations(target, plan, size)):
         ends, logs = points, sampled if every_sweep else sampled[..., -1:]
         if rung < len(plan):
             terms = (powers[rung + 1] - powers[rung]) * logs

@@ -16,6 +16,7 @@ from bayesavg.marginal.prior import Prior
 POSTERIOR_DRAWS = 4000
 
 _NEGLIGIBLE = 100.0
+_MOST_NUMBERS = 2**24
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ class Target:
     def scout(self, count: int, least_alive: int) -> Points:
         """Prior draws: `count`, or more until enough of them have a likelihood above zero."""
         batches = [self.from_prior(min(count, self.calls_left))]
-        drawn, most = len(batches[0]), min(self.max_calls // 4, 2**24 // self.dimension)
+        drawn = len(batches[0])
+        most = min(self.max_calls // 4, self.calls_left // 2, _MOST_NUMBERS // self.dimension)
         while (alive := sum(np.isfinite(b.log_likelihood).sum() for b in batches)) < least_alive:
             if 2 * drawn > most:
                 break
