@@ -50,6 +50,10 @@ def test_findings_say_what_they_are_conditional_on(data):
     assert "the median-probability model (Barbieri and Berger 2004) alone" in describe(single)[0]
 
 
+def test_an_empty_model_is_a_finding_too(data):
+    assert found(ba.fit("y ~ 1", data)) == "The model has no terms."
+
+
 def test_terms_that_enter_as_one_are_no_rivals(data):
     fit = ba.fit("y ~ x0 + x1 + arm", data, together=["x0", "x1"])
     assert "at least one" not in found(fit) + str(fit)

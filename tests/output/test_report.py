@@ -103,5 +103,5 @@ def test_a_cox_report(tmp_path):
 def test_warnings_come_first(tmp_path):
     with pytest.warns(ba.ReliabilityWarning):
         fit = ba.fit("y ~ .", naive.simulate(1, 30, 3).assign(y=lambda d: d.x0 + d.x1))
-    page = written(fit, tmp_path)
+    page = written(fit, tmp_path, sensitivity=False)
     assert page.index("The fit is exact") < page.index("<h2>Findings")

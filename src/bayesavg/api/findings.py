@@ -22,6 +22,8 @@ def findings(fit: Fit, coefficients: pd.DataFrame, level: float) -> Iterator[str
     ranked = fit.inclusion[prior > 0].drop(forced).sort_values(ascending=False, kind="stable")
     if forced:
         yield f"In {'every' if len(ranked) else 'the'} model: {_some(forced)}."
+    elif not len(ranked):
+        yield "The model has no terms."
     yield from _verdicts(ranked, "other term" if forced else "term")
     for terms, chance, _ in summary.rival_terms(fit._analysis).head(_MOST_EFFECTS).to_numpy():
         yield (

@@ -102,7 +102,7 @@ def _sizes_worth_showing(table: pd.DataFrame) -> pd.DataFrame:
     """All possible sizes if they are few, and else those around the posterior."""
     possible = np.flatnonzero(table.sum(axis=1) > 0)
     first, last = possible[0], possible[-1]
-    if last - first >= _MOST_BARS:
+    if last - first >= _MOST_BARS // 2:
         low, high = np.searchsorted(table["posterior"].cumsum(), [_UNSEEN, 1 - _UNSEEN])
         spare = max((high - low) // 2, 5)
         first = first if low - first < 2 * (high - low + spare) else low - spare
