@@ -9,7 +9,9 @@ import pytest
 from scipy import special, stats
 
 import bayesavg as ba
-from bayesavg.regression import leave_one_out
+from bayesavg.priors.coefficients import Dimensions
+from bayesavg.priors.evidence import posterior_nodes
+from bayesavg.regression import leave_one_out, mixture
 
 
 def log_evidence(y, x, weights, g, keep):
@@ -45,6 +47,22 @@ def test_closed_form_against_ratios_of_evidence(frame, prior):
     assert score.by_observation.index.equals(data.index)
 
 
+@pytest.mark.parametrize("prior", ["bic", "aic", "aicc"])
+def test_criterion_weights_are_those_of_a_refit(frame, prior):
+    data = frame[:9].assign(y=frame.y + 4 * (frame.index == 103))
+    fit = ba.fit("y ~ a + b + c", data, prior=prior, model_prior="uniform", weights="w")
+    expected = [fit.refit(data.drop(i)).log_density(data.loc[[i]]).item() for i in data.index]
+    assert ba.loo(fit).pointwise == pytest.approx(expected, abs=1e-9)
+
+
+def test_interpolated_nodes_for_g():
+    data, odds = Dimensions(47, 1, 15), np.geomspace(0.3, 9, 400)
+    arguments = (ba.priors.ZellnerSiow(), data, 6, odds, 5)
+    found, expected = mixture._nodes_for_g(*arguments), posterior_nodes(*arguments)
+    assert not np.array_equal(found, expected)
+    assert np.array(found) == pytest.approx(np.array(expected), rel=1e-7)
+
+
 def test_more_columns_than_rows():
     data = pd.DataFrame(np.random.default_rng(0).normal(3, 2, (8, 11))).add_prefix("x")
     data["y"] = data.x0 + data.pop("x10")
@@ -64,6 +82,14 @@ def test_thinned_models_report_their_error(frame, monkeypatch):
     rough = ba.loo(fit)
     assert exact.monte_carlo_error == 0
     assert 0 < abs(rough.elpd - exact.elpd) < 3 * rough.monte_carlo_error < 1
+
+
+def test_many_rows_need_few_nodes_for_g(monkeypatch):
+    data = pd.DataFrame(np.random.default_rng(0).standard_t(3, (2500, 3)), columns=list("yab"))
+    fit = ba.fit("y ~ a + b", data.assign(y=data.y + 0.05 * data.a))
+    few = ba.loo(fit)
+    monkeypatch.setattr(leave_one_out, "_MANY_ROWS", 10**9)
+    assert few.pointwise == pytest.approx(ba.loo(fit).pointwise, abs=1e-4)
 
 
 def test_an_outlier_that_moves_g_is_refitted(frame):
@@ -117,6 +143,34 @@ def test_other_families_against_the_fits_own_density_and_refits(frame, response,
     assert score.elpd == pytest.approx(refitted.elpd, abs=2)
 
 
+@pytest.mark.parametrize(("response", "family"), [("size", "gamma"), ("many", "negative-binomial")])
+def test_the_dispersion_is_estimated_without_the_row(frame, response, family):
+    data = frame.assign(many=(8 * frame["size"]).round())[:24]
+    fit = ba.fit([f"{response} ~ 1"], data, family=family, prior="bic")
+    refitted = ba.cross_validate(fit, folds=24, rivals=False)
+    assert ba.loo(fit).elpd == pytest.approx(refitted.elpd, abs=0.4)
+
+
+@pytest.mark.parametrize("count", [3, 40, 3000])
+def test_the_density_of_a_remote_count(frame, count):
+    fit = ba.fit(["count ~ a"], frame, family="poisson", prior="bic")
+    new = pd.DataFrame({"a": [1.0], "count": count})
+    link, eta = fit.predict(new, scale="link").iloc[0], np.arange(-2, 10, 1e-3)
+    logs = stats.poisson.logpmf(count, np.exp(eta)) + stats.norm.logpdf(eta, link["mean"], link.sd)
+    assert fit.log_density(new).item() == pytest.approx(special.logsumexp(logs, b=1e-3), abs=0.02)
+
+
+def test_frequency_weights_stand_for_repeated_rows(frame):
+    weighted = ba.fit("size ~ a + b", frame, family="gamma", weights="count")
+    repeated = weighted.refit(frame.loc[frame.index.repeat(frame["count"])], weights=None)
+    for table_of in (
+        lambda fit: ba.loo(fit).by_observation,
+        lambda fit: ba.cross_validate(fit, groups="site", folds=2).table,
+        lambda fit: ba.check(fit, draws=500).table,
+    ):
+        pd.testing.assert_frame_equal(table_of(weighted), table_of(repeated), rtol=1e-4)
+
+
 def test_a_stack_of_one_glm_predicts_as_it_does(frame):
     result = ba.stack(["count ~ a"], frame, family="poisson")
     own = result.models["count ~ a"].predict(frame[:3])
@@ -134,7 +188,7 @@ def test_a_row_that_the_others_cannot_predict(frame):
 def test_fits_of_different_responses_are_not_compared(frame):
     with pytest.raises(ba.InputError, match="different data"):
         ba.compare([ba.fit("size ~ a", frame), ba.fit("log(size) ~ a", frame)])
-    with pytest.raises(ba.InputError, match="not one observation"):
-        ba.loo(ba.fit("event ~ a", frame, family="binomial", weights=frame["count"] + 1))
+    with pytest.raises(ba.InputError, match="not a number of observations"):
+        ba.loo(ba.fit("event ~ a", frame, family="binomial", weights="w", weights_kind="relative"))
     with pytest.warns(ba.ReliabilityWarning, match="chosen on the same rows"):
         ba.loo(ba.fit("y ~ a + b", frame).best_model())

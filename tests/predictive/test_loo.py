@@ -129,12 +129,21 @@ def test_swapped_axes_are_refused_until_they_are_named(regressions, order):
     assert ba.loo(log_lik.transpose(order), axes=names[[*order]]).elpd == ba.loo(log_lik).elpd
 
 
-@pytest.mark.parametrize("observations", [25, 200, 3000])
-def test_a_transposed_matrix_is_refused(observations):
-    log_lik = normal_mean(observations, (400,))
+@pytest.mark.parametrize(("observations", "draws"), [(25, 400), (200, 400), (3000, 400), (99, 30)])
+def test_a_transposed_matrix_is_refused(observations, draws):
+    log_lik = normal_mean(observations, (draws,))
     assert ba.waic(log_lik).n_observations == observations
     with pytest.raises(ba.InputError, match="swapped"):
         ba.waic(log_lik.T)
+
+
+@quiet
+@pytest.mark.parametrize("shape", [(1000, 100), (400, 500)])
+def test_a_vague_error_variance_is_not_taken_for_a_swap(shape):
+    random = np.random.default_rng(0)
+    y, sd = random.normal(size=shape[1]), random.lognormal(-0.5, 0.7, (shape[0], 1))
+    effects = random.normal(y / (1 + sd**2), sd / np.hypot(1, sd))
+    assert ba.waic(stats.norm.logpdf(y, effects, sd)).n_observations == shape[1]
 
 
 @pytest.mark.parametrize("events", [0, 100])

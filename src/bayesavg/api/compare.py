@@ -11,6 +11,7 @@ from bayesavg.api import arguments
 from bayesavg.api.predictive import criteria, inputs
 from bayesavg.api.predictive.comparison import PredictiveComparison
 from bayesavg.api.predictive.loo import loo_of_draws
+from bayesavg.api.predictive.maxima import is_statsmodels
 from bayesavg.api.predictive.score import TITLES, Score
 from bayesavg.api.predictive.weighing import METHODS
 from bayesavg.core.checks import one_of, whole_number
@@ -28,7 +29,7 @@ def compare(
     *,
     score: str = "auto",
     weights: Any = None,
-    variable: str | None = None,
+    variable: inputs.Names = None,
     axes: Sequence[str] | None = None,
     prior: Any = None,
     scale: str = "jeffreys",
@@ -122,9 +123,9 @@ def _check_evidences(
 
 
 def _scored(
-    model: Any, kind: str, variable: str | None, axes: Sequence[str] | None, runner: Runner
+    model: Any, kind: str, variable: inputs.Names, axes: Sequence[str] | None, runner: Runner
 ) -> Score:
-    if criteria.is_statsmodels(model):
+    if is_statsmodels(model):
         return criteria.penalised(_among(kind, _OF_MAXIMA, "A statsmodels result"), model)
     if isinstance(model, Score):
         _among(kind, [model.kind], f"A score by {TITLES[model.kind]}")

@@ -15,7 +15,10 @@ from bayesavg.regression import estimates, outcomes
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.families.least_squares import Linear
 from bayesavg.regression.formula import ColumnSpec, Encoder, Rows, column_names
+from bayesavg.regression.replicates import Replicator
+from bayesavg.regression.students import functions_of
 
+DRAWS = 20_000
 _CELLS_PER_CHUNK = 2**22
 _MOST_TIMES = 200
 
@@ -103,10 +106,7 @@ def predict(
             return estimates.describe(analysis, functions, request)
         mean, sd = outcomes.response_moments(analysis, functions)
         if observation:
-            trials = _trials(rows)[at]
-            return {"mean": mean * trials} | outcomes.describe_observations(
-                analysis, functions, trials, request
-            )
+            return {"mean": mean if rows.trials is None else mean * rows.trials[at]}
         table = {"mean": mean, "sd": sd}
         if level is not None:
             on_link = estimates.describe(analysis, functions, request)
@@ -118,23 +118,22 @@ def predict(
             )
         return table
 
-    return _by_chunk(analysis, rows, observation, describe)
+    table = _by_chunk(analysis, rows, observation, describe)
+    if observation and response.family != "gaussian":
+        table |= _replicator(analysis, rows, DRAWS).describe(request)
+    return {name: _on_all(rows, values) for name, values in table.items()}
 
 
-def log_density(analysis: Analysis, rows: Rows) -> Floats:
+def log_density(analysis: Analysis, rows: Rows, draws: int = DRAWS) -> Floats:
     _check_observable(analysis)
+    if analysis.family.response.family != "gaussian":
+        return _on_all(rows, _replicator(analysis, rows, draws).log_densities())
 
     def describe(functions: Linear, at: slice) -> estimates.Columns:
         assert rows.y is not None
-        if analysis.family.response.family == "gaussian":
-            return {"log_density": analysis.mixture.log_density(functions, rows.y[at])}
-        return {
-            "log_density": outcomes.log_densities(
-                analysis, functions, rows.y[at], _trials(rows)[at]
-            )
-        }
+        return {"log_density": analysis.mixture.log_density(functions, rows.y[at])}
 
-    return _by_chunk(analysis, rows, True, describe)["log_density"]
+    return _on_all(rows, _by_chunk(analysis, rows, True, describe)["log_density"])
 
 
 def survival(
@@ -151,7 +150,7 @@ def survival(
     times = np.array(
         [number_between("Each time", each, -math.inf) for each in np.ravel(times).tolist()]
     )
-    functions = _functions(analysis, rows, slice(None), 0.0)
+    functions = functions_of(analysis, rows)
     strata = np.zeros(len(rows.x), dtype=np.int64) if rows.strata is None else rows.strata
     table = {}
     if not len(strata) * len(times):
@@ -173,17 +172,8 @@ def _check_observable(analysis: Analysis) -> None:
         )
 
 
-def _trials(rows: Rows) -> Floats:
-    return np.ones(len(rows.x)) if rows.trials is None else rows.trials
-
-
-def _functions(analysis: Analysis, rows: Rows, at: slice, noise: Floats | float) -> Linear:
-    functions = analysis.family.linear(np.ones(len(rows.x[at])), rows.x[at], noise)
-    return (
-        functions
-        if rows.offset is None
-        else functions._replace(centre=functions.centre + rows.offset[at])
-    )
+def _replicator(analysis: Analysis, rows: Rows, draws: int) -> Replicator:
+    return Replicator.of(analysis, rows, draws, analysis.problem.settings.seed)
 
 
 def _observation_weights(
@@ -216,13 +206,16 @@ def _by_chunk(
     observation: bool,
     describe: Callable[[Linear, slice], estimates.Columns],
 ) -> estimates.Columns:
-    """Columns over all rows, missing where a row is incomplete."""
     step, parts = max(1, _CELLS_PER_CHUNK // (rows.x.shape[1] + 2)), []
     for start in range(0, max(1, len(rows.x)), step):
         at = slice(start, start + step)
         noise = observation / (1.0 if rows.weights is None else rows.weights[at])
-        parts.append(describe(_functions(analysis, rows, at, noise), at))
-    table = {name: np.full(len(rows.complete), math.nan) for name in parts[0]}
-    for name, values in table.items():
-        values[rows.complete] = np.concatenate([part[name] for part in parts])
-    return table
+        parts.append(describe(functions_of(analysis, rows, at, noise), at))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _on_all(rows: Rows, values: Floats) -> Floats:
+    """Missing where a row is incomplete."""
+    spread = np.full(len(rows.complete), math.nan)
+    spread[rows.complete] = values
+    return spread

@@ -19,7 +19,7 @@ class _Weighing:
     fixed_weights: str | None = None
     """Your own weights, in the order of the models: 0.7,0.3."""
     variable: str | None = None
-    """The variable that holds the log-likelihood, if it is not log_lik or the only one."""
+    """What holds the log-likelihood, if it is not log_lik or the only one. Or several: y,z."""
     axes: str | None = None
     """The order of an array's axes, if it is not chain,draw,observation."""
     seed: int = 0
@@ -115,7 +115,8 @@ def compare(
     elif is_one_table:
         models, notices = compare_sources.from_standard_input(reading)
     else:
-        models, notices = compare_sources.load(paths, options.variable, options.axes, reading)
+        variable = options.variable and options.variable.split(",")
+        models, notices = compare_sources.load(paths, variable, options.axes, reading)
     result = _weigh(models, options, splitting, running)
     checks = _checks(models, paths, running) if check else {}
     found = compare_results.Found(result, checks, notices)

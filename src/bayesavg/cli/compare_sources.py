@@ -65,7 +65,7 @@ def _short_name(paths: list[Path]) -> str:
 
 
 def load(
-    paths: dict[str, list[Any]], variable: str | None, axes: str | None, reading: dict[str, Any]
+    paths: dict[str, list[Any]], variable: inputs.Names, axes: str | None, reading: dict[str, Any]
 ) -> Models:
     if len(paths) == 1 and variable is None and axes is None:
         found = _table_of_models(next(iter(paths.values())), reading)

@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesavg.core.arrays import Ints
 from bayesavg.core.errors import InputError, quoted, unknown_name
 from bayesavg.io import chain_files
 from bayesavg.io.chain_files import Columns
+from bayesavg.io.frames import as_frame
 
 UNNAMED = "draws"
 _NETCDF = (".nc", ".nc4", ".netcdf", ".cdf", ".h5")
@@ -33,9 +35,36 @@ class Variable(NamedTuple):
     """Whether the source said which axes are the chain and the draw. They then come first."""
     name: str = UNNAMED
 
+    def ordered_as(self, labels: "pd.Index[Any] | None") -> "Variable":
+        """With its elements in the order of these labels, if they are its own."""
+        if labels is None or self.labels is None or same_labels(self.labels, labels):
+            return self
+        if (order := positions_of(labels, self.labels)) is None:
+            return self
+        leading = self.values.shape[:2] if self.values.size > len(order) else ()
+        return self._replace(values=self.values.reshape(*leading, -1)[..., order], labels=labels)
+
 
 Chooser = Callable[[list[str], bool], Sequence[str]]
 """Picks among names. The flag says whether all of them are of the kind that was asked for."""
+
+
+def positions_of(wanted: "pd.Index[Any]", own: "pd.Index[Any]") -> Ints | None:
+    """Where each wanted label lies, if both hold the same. Dimensions are matched by name."""
+    if len(own) != len(wanted) or own.nlevels != wanted.nlevels:
+        return None
+    if isinstance(own, pd.MultiIndex) and len({*own.names} & {*wanted.names}) == own.nlevels:
+        own = own.reorder_levels(wanted.names)
+    if not (own.is_unique and wanted.is_unique):
+        return None
+    order = own.get_indexer(wanted).astype(np.int64)
+    return order if (order >= 0).all() else None
+
+
+def same_labels(first: "pd.Index[Any]", second: "pd.Index[Any]") -> bool:
+    """The positions in a square array are equal to those in its transpose, but for their names."""
+    is_transposed = first.names != second.names and {*first.names} == {*second.names}
+    return first.equals(second) and not is_transposed
 
 
 def read_draws(source: Any, group: str = "posterior") -> dict[str, NDArray[Any]]:
@@ -65,6 +94,11 @@ def read_variable(
         if len(apt := known or names * are_all_apt) == 1:
             return apt
         what = group.replace("_", " ")
+        if len(apt) > 1 and group == "log_likelihood":
+            raise InputError(
+                f"There are log-likelihoods of {quoted(apt)}. Name one with variable= "
+                "(--variable), or list several to score all of their observations."
+            )
         raise InputError(
             f"Cannot tell which of {quoted(names)} holds the {what}. Name it with variable= "
             f"(--variable), or save one called {usual[0]!r} with the draws."
@@ -84,6 +118,8 @@ def read_variables(source: Any, group: str, choose: Chooser, **reading: Any) -> 
         return _from_dataset(source, choose, len(source.data_vars) == 1)
     if hasattr(source, "dims") and hasattr(source, "coords"):
         return [_from_labelled(source)]
+    if hasattr(source, "get_columns"):
+        source = as_frame(source)
     if isinstance(source, pd.DataFrame):
         return _from_columns(chain_files.from_frames([source]), choose)
     if isinstance(source, Mapping):
@@ -98,15 +134,24 @@ def has_groups(source: Any) -> bool:
     return hasattr(source, "groups") and isinstance(source, Mapping)
 
 
-def find_in_group(source: Any, group: str, name: str) -> Variable | None:
-    """One variable of an ArviZ object or a netCDF file, if it is there."""
+def find_in_group(source: Any, group: str, name: str | None) -> Variable | None:
+    """The named variable, or else the only one, of an ArviZ object or a netCDF file's group."""
     paths = chain_files.paths_of(source)
     if len(paths) == 1 and paths[0].suffix.lower() in _NETCDF:
         with _open_netcdf(paths[0]) as tree:
             return find_in_group(tree, group, name)
-    if has_groups(source) and group in source and name in source[group].data_vars:
-        return _from_labelled(source[group][name], has_draws=group != "observed_data")
-    return None
+    if not has_groups(source) or group not in source:
+        return None
+    names = [each for each in source[group].data_vars if name in (None, each)]
+    if len(names) != 1 or (array := source[group][names[0]]).dtype.kind not in "fiub":
+        return None
+    return _from_labelled(array, has_draws=group != "observed_data")
+
+
+def labelled_data(given: Any) -> Variable | None:
+    """Observed values that came as an xarray."""
+    is_labelled = hasattr(given, "dims") and hasattr(given, "coords") and hasattr(given, "dtype")
+    return _from_labelled(given, has_draws=False) if is_labelled else None
 
 
 def _numbers(values: Any) -> NDArray[Any]:
@@ -148,8 +193,8 @@ def _from_labelled(array: Any, has_draws: bool = True) -> Variable:
     indexes = [array.get_index(dim) for dim in array.dims[len(leading) :]]
     labels = None
     if indexes:
-        flat = [index.to_flat_index() for index in indexes]
-        labels = flat[0] if len(flat) == 1 else pd.MultiIndex.from_product(flat)
+        flat, dims = [index.to_flat_index() for index in indexes], array.dims[len(leading) :]
+        labels = flat[0] if len(flat) == 1 else pd.MultiIndex.from_product(flat, names=dims)
     values = _numbers(array.values)
     return Variable(values[None] if len(leading) == 1 else values, labels, True, str(array.name))
 

@@ -33,9 +33,8 @@ def differences(
     ax.errorbar(values[finite], rows[finite], xerr=reach, fmt="o", color=style.BLUE, capsize=3)
     for row in rows[~finite]:
         ax.text(0.01, row, f"{values.iloc[row]}", transform=ax.get_yaxis_transform(), va="center")
-    ax.set_yticks(rows, [style.literal(name) for name in values.index])
-    label += "" if errors is None else " (95% interval)"
-    ax.set(xlabel=label, ylim=(len(rows) - 0.4, -0.6))
+    style.label_rows(ax, list(values.index))
+    style.label_x(ax, label if errors is None else f"{label} (95% interval)")
     return ax
 
 
@@ -63,7 +62,8 @@ def pointwise_differences(
     _points(ax, values, finite, color=style.BLUE)
     unusual = np.count_nonzero(sizes > 2.5 * np.sqrt((sizes**2).mean()))
     _name_points(ax, values, np.argsort(-sizes, kind="stable")[:unusual], gaps.index)
-    ax.set_ylabel(f"{measure} of {style.literal(names[0])}\nless that of {style.literal(names[1])}")
+    first, second = style.literals(names)
+    ax.set_ylabel(f"{measure} of {first}\nless that of {second}")
     if not finite.all():
         ax.set_xlabel(f"{ax.get_xlabel()} ({np.count_nonzero(~finite):,} infinite, not shown)")
     return ax

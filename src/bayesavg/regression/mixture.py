@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from bayesavg.core import student
 from bayesavg.core.arrays import Floats, Ints
@@ -11,7 +12,7 @@ from bayesavg.core.lanes import WIDTH
 from bayesavg.core.quantiles import solve_quantiles
 from bayesavg.core.tasks import Report
 from bayesavg.core.weights import add_up, thin
-from bayesavg.priors.coefficients import MixtureOverG
+from bayesavg.priors.coefficients import CoefficientPrior, Dimensions, MixtureOverG
 from bayesavg.priors.evidence import posterior_nodes
 from bayesavg.regression import mixture_kernel as kernel
 from bayesavg.regression.families.least_squares import Linear
@@ -24,6 +25,7 @@ _MOST_CELLS = 2**24
 """Each model keeps a matrix. Beyond this much memory, the lighter ones are thinned."""
 _RANKS, _NODES = (64, 512, 4096, 16384), (24, 12, 7, 5, 3)
 """Nodes for g, by a model's rank. Those drawn at random get two: their sampling error is larger."""
+_KNOTS, _KNOT_TOLERANCE = chebyshev.chebpts1(24), 1e-8
 _NORMAL_DF = 1e8
 _EVALUATIONS_PER_TASK = 2**24
 
@@ -40,31 +42,37 @@ class Mixture:
     It conditions on a term's inclusion, or corrects the sample to the exact inclusion probability.
     """
 
-    def __init__(self, problem: Problem, sample: Sample) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        sample: Sample,
+        most_models: int = _MOST_CELLS,
+        most_nodes: int | None = None,
+    ) -> None:
         self._problem, self._runner = problem, problem.runner
+        self._node_counts = np.clip(_NODES, None, most_nodes)
         count = np.count_nonzero(np.cumsum(sample.weight[::-1]) > _NEGLIGIBLE)
         cells = (problem.space.columns_in(sample.models[:count]) ** 2).mean() + 1
-        rows, weight = thin(
-            sample.weight[:count], int(_MOST_CELLS / cells), problem.random(0, 1).random()
-        )
+        most_models = min(most_models, int(_MOST_CELLS / cells))
+        rows, weight = thin(sample.weight[:count], most_models, problem.random(0, 1).random())
         growth = weight / sample.weight[rows]
         variance = sample.variance[rows] * growth + weight**2 * (1 - 1 / growth)
         self._weight, self._variances = weight / weight.sum(), variance / weight.sum() ** 2
         self._variance = self._variances.sum()
         groups = problem.space.by_column_count(sample.models[rows])
         fitted = self._runner.map(self._components, groups, "Fitting the kept models", len(rows))
-        self._parts = [part for parts in fitted for part in parts]
+        self.parts = [part for parts in fitted for part in parts]
 
     def _components(self, group: tuple[Ints, Ints], report: Report) -> list[Components]:
         (rows, columns), family, prior = group, self._problem.family, self._problem.scorer.prior
         k, all_fits, parts = columns.shape[1], family.fit(columns, report), []
-        evidence, by_rank = self._problem.evidence(k), np.take(_NODES, np.digitize(rows, _RANKS))
+        evidence, by_rank = self._problem.evidence(k), self._node_counts[np.digitize(rows, _RANKS)]
         sizes = np.where((self._variances[rows] == 0) | (rows < _RANKS[0]), by_rank, 2)
         sizes = sizes if isinstance(prior, MixtureOverG) and k else np.ones_like(sizes)
         for size in np.unique(sizes).tolist():
             at, fits = rows[sizes == size], all_fits.take(sizes == size)
             if size > 1:
-                r, shares = posterior_nodes(prior, family.dimensions, k, fits.odds, size)
+                r, shares = _nodes_for_g(prior, family.dimensions, k, fits.odds, size)
             else:
                 r, shares = (
                     evidence.look_up(k, fits.odds)[1].clip(0, 1)[:, None],
@@ -87,7 +95,7 @@ class Mixture:
     def presence(self, columns: int) -> tuple[Floats, Floats]:
         """The sample's estimate of each candidate column's inclusion, and its standard error."""
         mass, variance = np.zeros(columns), np.zeros(columns)
-        for part in self._parts:
+        for part in self.parts:
             mass += add_up(part.columns, part.weight[:, None], columns)
             variance += add_up(part.columns, part.variance[:, None], columns)
         return mass, np.sqrt(variance)
@@ -172,12 +180,12 @@ class Mixture:
         """Draws of the working coefficients, and of sigma or the model's own dispersion."""
         b, sigma = np.zeros((count, columns)), np.zeros(count)
         weights = [
-            (part.weight[:, None] * part.nodes[..., kernel.SHARE]).ravel() for part in self._parts
+            (part.weight[:, None] * part.nodes[..., kernel.SHARE]).ravel() for part in self.parts
         ]
         totals = np.array([each.sum() for each in weights])
         chosen = random.choice(len(totals), count, p=totals / totals.sum())
         for index in np.unique(chosen):
-            part, rows = self._parts[index], np.flatnonzero(chosen == index)
+            part, rows = self.parts[index], np.flatnonzero(chosen == index)
             picks = random.choice(len(weights[index]), len(rows), p=weights[index] / totals[index])
             model, node = np.divmod(picks, part.nodes.shape[1])
             s, df = part.nodes[model, node, kernel.SHRINKAGE, None], part.student[0]
@@ -204,22 +212,38 @@ class Mixture:
         """A kernel's sums over all components, by (function, point, sum)."""
         count = len(points)
         rows = np.column_stack([functions.flat_variance, functions.slopes])
-        nodes = sum(part.nodes[..., 0].size for part in self._parts)
+        nodes = sum(part.nodes[..., 0].size for part in self.parts)
         step = WIDTH * int(np.clip(_EVALUATIONS_PER_TASK // (nodes * WIDTH), 1, 64))
 
         def work(first: int, report: Report) -> Floats:
             blocks = [_in_lanes(each[first : first + step]) for each in (rows, points)]
             sums = np.zeros((len(blocks[0]), points.shape[1], kernel.VARIANCE_2 + 1, WIDTH))
-            for part in self._parts:
+            for part in self.parts:
                 for arguments in zip(*blocks, sums, strict=True):
                     add(part, *arguments)
-                report(step / len(self._parts))
+                report(step / len(self.parts))
             return np.moveaxis(sums, -1, 1).reshape(-1, *sums.shape[1:3])
 
         parts = self._runner.map(work, range(0, count, step), "Averaging over models", count)
         return np.concatenate([*parts, np.zeros((0, points.shape[1], kernel.VARIANCE_2 + 1))])[
             :count
         ]
+
+
+def _nodes_for_g(
+    prior: CoefficientPrior, data: Dimensions, k: int, odds: Floats, size: int
+) -> tuple[Floats, Floats]:
+    """Nodes and weights are smooth in the odds, so for many models they are interpolated."""
+    places = np.log1p(data.df * odds)
+    if len(odds) > 8 * len(_KNOTS) and (reach := np.ptp(places) / 2) > 0:
+        middle = places.min() + reach
+        known = posterior_nodes(prior, data, k, np.expm1(middle + reach * _KNOTS) / data.df, size)
+        series = chebyshev.chebfit(_KNOTS, np.log(np.hstack(known).clip(1e-300)), len(_KNOTS) - 1)
+        if np.abs(series[-3:]).max() < _KNOT_TOLERANCE:
+            terms = chebyshev.chebvander((places - middle) / reach, len(_KNOTS) - 1)
+            r, shares = np.hsplit(np.exp(terms @ series).clip(max=1), 2)
+            return r, shares / shares.sum(axis=1, keepdims=True)
+    return posterior_nodes(prior, data, k, odds, size)
 
 
 def _in_lanes(rows: Floats) -> Floats:

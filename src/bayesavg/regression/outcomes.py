@@ -1,7 +1,6 @@
-"""New observations of a generalised linear model, and survival curves, from posterior draws."""
+"""Means on the scale of the response, and survival curves."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from bayesavg.regression.families.generalised import Generalised
 from bayesavg.regression.families.least_squares import Linear
 from bayesavg.regression.families.responses import Response
 
-DRAWS = 20_000
 SURVIVAL_DRAWS = 4_000
 _CELLS_PER_CHUNK = 2**22
 
@@ -36,53 +34,6 @@ def response_moments(analysis: Analysis, functions: Linear) -> tuple[Floats, Flo
     mean, sd = analysis.mixture.responses(relative, response.link_code)
     with np.errstate(over="ignore"):
         return mean * np.exp(shift), sd * np.exp(shift)
-
-
-def describe_observations(
-    analysis: Analysis, functions: Linear, trials: Floats, request: Request
-) -> Columns:
-    """The sd and interval of a new count or measurement."""
-    random, family = analysis.problem.random(0, 2), analysis.family.response.family
-    table = {name: np.zeros(len(trials)) for name in ("sd", "lower", "upper")}
-    for at, mean, dispersion in _means(analysis, functions):
-        if family == "binomial":
-            values = random.binomial(trials[at, None].astype(np.int64), mean).astype(float)
-        else:
-            values = (
-                mean
-                if family == "poisson"
-                else mean * random.gamma(dispersion, 1 / dispersion, mean.shape)
-            )
-            values = (
-                values
-                if family == "gamma"
-                else random.poisson(np.minimum(values, 1e18)).astype(float)
-            )
-        size = np.maximum(values.max(axis=1), np.finfo(float).tiny)
-        table["sd"][at] = size * (values / size[:, None]).std(axis=1)
-        if request.level is not None:
-            table["lower"][at], table["upper"][at] = np.quantile(
-                values, request.tails, 1, method="inverted_cdf"
-            )
-    return table if request.level is not None else {"sd": table["sd"]}
-
-
-def log_densities(analysis: Analysis, functions: Linear, y: Floats, trials: Floats) -> Floats:
-    from scipy import special, stats
-
-    family, logs = analysis.family.response.family, np.zeros(len(y))
-    for at, mean, dispersion in _means(analysis, functions):
-        seen = y[at, None]
-        if family == "binomial":
-            each = stats.binom.logpmf(seen, trials[at, None], mean.clip(1e-300, 1 - 1e-16))
-        elif family == "poisson":
-            each = stats.poisson.logpmf(seen, mean)
-        elif family == "gamma":
-            each = stats.gamma.logpdf(seen, dispersion, scale=mean / dispersion)
-        else:
-            each = stats.nbinom.logpmf(seen, dispersion, dispersion / (dispersion + mean))
-        logs[at] = special.logsumexp(each, axis=1) - math.log(DRAWS)
-    return logs
 
 
 def survival(
@@ -136,14 +87,3 @@ def _log_baseline(
         jumps = np.log(random.gamma(sets.events[steps], size=at_risk.shape) + 1e-300) - at_risk
         logs[passed > 0, at] = np.logaddexp.accumulate(jumps, axis=1)[:, passed[passed > 0] - 1].T
     return logs
-
-
-def _means(analysis: Analysis, functions: Linear) -> Iterator[tuple[slice, Floats, Floats]]:
-    """For a few rows at a time: their means by (row, draw), and the draws' dispersions."""
-    b, dispersion = analysis.mixture.draw(
-        DRAWS, analysis.family.width, analysis.problem.random(0, 4)
-    )
-    step = _CELLS_PER_CHUNK // DRAWS
-    for at in (slice(first, first + step) for first in range(0, len(functions.centre), step)):
-        eta = functions.centre[at, None] + functions.scale[at, None] * (functions.slopes[at] @ b.T)
-        yield at, inverse_link(analysis.family.response, eta), dispersion

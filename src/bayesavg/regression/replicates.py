@@ -1,26 +1,25 @@
 """The distribution of a response under each of many posterior draws."""
 
-import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from bayesavg.core.arrays import Floats
+from bayesavg.core.arrays import Floats, Ints
+from bayesavg.regression import densities
 from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.estimates import Columns, Request
 from bayesavg.regression.families.gaussian import Gaussian
-from bayesavg.regression.families.least_squares import Linear
 from bayesavg.regression.formula import Rows
 from bayesavg.regression.outcomes import inverse_link
+from bayesavg.regression.students import chunks, functions_of, students, thinned
 
 _EVERY = slice(None)
-
-
-def functions_of(analysis: Analysis, rows: Rows, at: slice = _EVERY) -> Linear:
-    """The linear predictors of some rows."""
-    functions = analysis.family.linear(np.ones(len(rows.x[at])), rows.x[at])
-    offset = 0.0 if rows.offset is None else rows.offset[at]
-    return functions._replace(centre=functions.centre + offset)
+_CELLS_PER_CHUNK = 2**20
+_MOST_DENSITY_ERROR = 0.03
+"""A log density whose Monte Carlo error is larger is found by quadrature instead."""
+_FEWEST_MODELS, _MOST_MODELS, _MODEL_ROWS = 32, 1024, 2**12
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +46,8 @@ class Replicator:
 
     def means(self, draws: slice, at: slice) -> Floats:
         """For a binomial response, of one trial."""
-        functions, response = (
-            functions_of(self.analysis, self.rows, at),
-            self.analysis.family.response,
-        )
+        functions = functions_of(self.analysis, self.rows, at)
+        response = self.analysis.family.response
         eta = self.slopes[draws] @ functions.slopes.T + self.flat[draws] @ functions.flat.T
         eta = functions.centre + functions.scale * eta
         return eta if response.family == "gaussian" else inverse_link(response, eta)
@@ -68,25 +65,50 @@ class Replicator:
         return mean if family == "gamma" else random.poisson(np.minimum(mean, 1e18)).astype(float)
 
     def log_likelihoods(self, draws: slice, at: slice) -> Floats:
-        from scipy.special import gammaln
+        assert self.rows.y is not None
+        family, mean = self.analysis.family.response.family, self.means(draws, at)
+        spread, trials = self._spread(draws, at), self._trials(at)
+        return densities.log_likelihood(family, self.rows.y[at], mean, spread, trials)
+
+    def describe(self, request: Request) -> Columns:
+        """The sd and interval of each row's response."""
+        names = ["sd"] if request.level is None else ["sd", "lower", "upper"]
+        table = np.zeros((len(names), len(self.rows.x)))
+        for at in self.blocks():
+            values = np.ascontiguousarray(self.responses(_EVERY, at).T)
+            size = np.maximum(values.max(axis=1), np.finfo(float).tiny)
+            table[0, at] = size * (values / size[:, None]).std(axis=1)
+            if request.level is not None:
+                table[1:, at] = np.quantile(values, request.tails, 1, method="inverted_cdf")
+        return dict(zip(names, table, strict=True))
+
+    def log_densities(self) -> Floats:
+        """Of each row's response under a generalised model, averaged over its posterior."""
+        logs, errors = np.zeros((2, len(self.rows.x)))
+        for at in self.blocks():
+            each = np.nan_to_num(self.log_likelihoods(_EVERY, at))
+            terms = np.exp(each - (peaks := each.max(axis=0)))
+            logs[at] = peaks + np.log(means := terms.mean(axis=0))
+            errors[at] = terms.std(axis=0) / means / len(terms) ** 0.5
+        if len(rough := np.flatnonzero(errors > _MOST_DENSITY_ERROR)):
+            logs[rough] = self._integrated(rough)
+        return logs
+
+    def blocks(self) -> Iterator[slice]:
+        """Of as many rows as can be drawn at a time."""
+        return chunks(len(self.rows.x), 1 + _CELLS_PER_CHUNK // len(self.slopes))
+
+    def _integrated(self, positions: Ints) -> Floats:
+        from scipy.special import logsumexp
 
         assert self.rows.y is not None
-        y, mean, spread = self.rows.y[at], self.means(draws, at), self._spread(draws, at)
-        family = self.analysis.family.response.family
-        if family == "gaussian":
-            return np.asarray(-0.5 * ((y - mean) / spread) ** 2 - np.log(spread * math.tau**0.5))
-        mean = mean.clip(1e-300, 1 - 1e-16 if family == "binomial" else 1e300)
-        if family == "binomial":
-            n = self._trials(at)
-            ways = gammaln(n + 1) - gammaln(y + 1) - gammaln(n - y + 1)
-            return np.asarray(ways + y * np.log(mean) + (n - y) * np.log1p(-mean))
-        if family == "poisson":
-            return np.asarray(y * np.log(mean) - mean - gammaln(y + 1))
-        if family == "gamma":
-            ratio = spread * y / mean
-            return np.asarray(spread * np.log(ratio) - ratio - np.log(y) - gammaln(spread))
-        ways = gammaln(y + spread) - gammaln(spread) - gammaln(y + 1)
-        return np.asarray(ways - spread * np.log1p(mean / spread) - y * np.log1p(spread / mean))
+        most = min(max(_MODEL_ROWS // len(positions), _FEWEST_MODELS), _MOST_MODELS)
+        mixture, response, logs = thinned(self.analysis, most), self.analysis.family.response, []
+        for at in (slice(position, position + 1) for position in positions.tolist()):
+            mixed = students(self.analysis, mixture, functions_of(self.analysis, self.rows, at))
+            each = densities.integrated(response, mixed, self.rows.y[at], self._trials(at))
+            logs.append(logsumexp(each, b=mixed.weight))
+        return np.array(logs)
 
     def _trials(self, at: slice) -> Floats:
         return np.ones(1) if self.rows.trials is None else self.rows.trials[at]

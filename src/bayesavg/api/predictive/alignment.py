@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesavg.api.predictive.inputs import observation_name
-from bayesavg.api.predictive.score import TITLES, Score
+from bayesavg.api.predictive.inputs import are_positions, observation_name
+from bayesavg.api.predictive.score import CRITERIA, TITLES, Score
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.errors import InputError, Notice
+from bayesavg.io.draws import positions_of, same_labels
 
 _HELD_OUT = {"loo", "validation", "pointwise"}
 """These all estimate the same thing by leaving data out, so one may stand in for another."""
@@ -89,17 +90,16 @@ def _check_alike(pair: str, first: Score, other: Score) -> None:
 
 def _order(pair: str, first: Score, other: Score) -> Ints | slice:
     wanted, own = first.labels, other.labels
-    if wanted is None or own is None or own.equals(wanted):
+    if wanted is None or own is None or same_labels(own, wanted):
         return slice(None)
-    if own.is_unique and wanted.is_unique and own.nlevels == wanted.nlevels:
-        order = own.get_indexer(wanted).astype(np.int64)
-        if (order >= 0).all():
-            return order
+    order, is_bare = positions_of(wanted, own), are_positions(own) or are_positions(wanted)
+    if order is not None and not (is_bare and _different_data(pair, first, other, order)):
+        return order
     # Bare positions say nothing against labels of another kind, and nor do the same data.
-    if any(each.equals(pd.RangeIndex(len(each))) for each in (own, wanted)):
-        known = first.observed is not None and other.observed is not None
-        if not known or not _different_data(pair, first, other, slice(None)):
-            return slice(None)
+    if is_bare and not _different_data(pair, first, other, slice(None)):
+        return slice(None)
+    if order is not None:
+        return order
     place = int(np.argmax([a != b for a, b in zip(wanted, own, strict=True)]))
     raise InputError(
         f"{pair} are scored on different observations: one has {observation_name(place, wanted)} "
@@ -119,9 +119,11 @@ def _different_data(pair: str, first: Score, other: Score, order: Ints | slice) 
         mine, theirs = np.sort(mine), np.sort(theirs)
     if (same := np.isclose(mine, theirs, rtol=1e-6, atol=0, equal_nan=True)).all():
         return ""
-    place = int(same.argmin())
+    place, remedy = int(same.argmin()), "score.pointwise - log(y)"
+    if first.kind in CRITERIA:
+        remedy = f"{first.kind}(log_likelihood - sum(log(y)), ...)"
     return (
         f"{pair} model different data: {mine[place]:.6g} against {theirs[place]:.6g} at "
         f"{observation_name(place, first.labels)}. Scores compare only for one response on one "
-        "scale. To compare log(y) with y, pass score.pointwise - log(y) and score.pointwise."
+        f"scale. To compare a model of log(y) with one of y, pass {remedy} for it."
     )

@@ -14,6 +14,7 @@ from bayesavg.core.autocorrelation import effective_size
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.core.tasks import Runner
+from bayesavg.io.draws import labelled_data, positions_of
 from bayesavg.predictive import checks, pareto
 from bayesavg.predictive.blocks import Draws
 
@@ -83,21 +84,18 @@ Sources = tuple[Draws, Draws | None, "pd.Series[float]"]
 def _of_fit(fit: Any, draws: int | None, seed: int) -> Sources:
     from bayesavg.api.predictive import fits
 
-    fits.check_rows_are_observations(fit)
+    seen = fits.observations(fit)
     if draws is not None and whole_number("draws", draws, inputs.FEWEST_DRAWS) > _MOST_DRAWS:
         raise InputError(f"draws can be at most {_MOST_DRAWS:,}.")
-    design = fit._analysis.design
-    data = pd.Series(design.rows.y, fit.data.index, name=design.encoder.response)
-    return *fits.simulate(fit, draws, seed), data
+    data = pd.Series(seen.rows.y, seen.labels, name=fit._analysis.design.encoder.response)
+    return *fits.simulate(fit, seen.rows, draws, seed), data
 
 
 def _of_draws(
     source: Any, observed: Any, log_lik: Any, variable: str | None, axes: Sequence[str] | None
 ) -> Sources:
     found = inputs.pointwise_draws(source, "posterior_predictive", variable, axes)
-    if observed is None and found.observed is None:
-        raise InputError("Pass the observed data too, as in check(replicates, observed).")
-    y, labels = inputs.observed_values(found.observed if observed is None else observed)
+    y, labels = inputs.observed_values(_observed(source, found, observed))
     if len(y) != found.values.shape[2] or len(y) < 2:
         raise InputError(
             f"There are {len(y):,} observed values, and a replicate has {found.values.shape[2]:,}. "
@@ -105,7 +103,7 @@ def _of_draws(
         )
     logs: Draws | None
     if log_lik is not None:
-        logs = inputs.pointwise_draws(log_lik, axes=axes).values
+        logs = inputs.pointwise_draws(log_lik, axes=axes).ordered_as(found.labels)
     else:
         logs = inputs.log_lik_beside(source, found, axes)
     if logs is not None and logs.shape != found.values.shape:
@@ -114,6 +112,20 @@ def _of_draws(
             "They must come from the same draws."
         )
     return found.values, logs, pd.Series(y, found.labels if labels is None else labels, name="y")
+
+
+def _observed(source: Any, replicates: inputs.Pointwise, given: Any) -> Any:
+    if (labelled := labelled_data(given)) is not None:
+        return labelled.ordered_as(replicates.labels).values
+    if isinstance(given, pd.Series) and (labels := replicates.labels) is not None:
+        order = None if inputs.are_positions(labels) else positions_of(labels, given.index)
+        return given if order is None else given.iloc[order]
+    found = replicates.observed if given is None else given
+    if found is None:  # Stan's replicates have a name of their own, such as y_rep.
+        found = inputs.observed_beside(source, None, replicates.labels, replicates.values.shape[2])
+    if found is None:
+        raise InputError("Pass the observed data too, as in check(replicates, observed).")
+    return found
 
 
 def _statistics(given: Any, y: Floats) -> dict[str, checks.Statistic]:

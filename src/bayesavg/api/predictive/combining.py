@@ -36,7 +36,7 @@ def allot(weights: NDArray[Any], count: int, random: np.random.Generator) -> Int
     return np.asarray(np.diff(ends, prepend=0, append=count), dtype=np.int64)
 
 
-def own_draws(model: Any, variable: str | None) -> NDArray[Any]:
+def own_draws(model: Any, variable: str | None) -> Variable:
     """The predictive draws that came with a model's log-likelihood."""
     found = (
         read_variable(model, _GROUP, variable, inputs.USUAL_NAMES[_GROUP])
@@ -45,20 +45,21 @@ def own_draws(model: Any, variable: str | None) -> NDArray[Any]:
     )
     if found is None or found.name == UNNAMED or inputs.is_log_lik(found.name):
         raise InputError('Pass each model\'s predictive draws, as in draws({"a": a, "b": b}).')
-    return _flat(found)
+    return found
 
 
-def given_draws(source: Any, variable: str | None) -> NDArray[Any]:
-    return _flat(read_variable(source, _GROUP, variable, inputs.USUAL_NAMES[_GROUP]))
+def given_draws(source: Any, variable: str | None) -> Variable:
+    return read_variable(source, _GROUP, variable, inputs.USUAL_NAMES[_GROUP])
 
 
 def mix_draws(
-    models: Weighted, read: Callable[[Any], NDArray[Any]], count: int | None, seed: int
+    models: Weighted, read: Callable[[Any], Variable], count: int | None, seed: int
 ) -> NDArray[Any]:
-    samples = {}
+    samples, found = {}, []
     for name, (_, source) in models.items():
         with inputs.naming_model(name):
-            samples[name] = read(source)
+            found.append(read(source))
+            samples[name] = _flat(found[-1], found[0])
     (lead, first), weights = next(iter(samples.items())), np.array([w for w, _ in models.values()])
     for name, sample in samples.items():
         if sample.shape[1:] != first.shape[1:]:
@@ -78,8 +79,11 @@ def mix_draws(
     return np.concatenate(parts)[random.permutation(count)]
 
 
-def _flat(found: Variable) -> NDArray[Any]:
+def _flat(found: Variable, lead: Variable) -> NDArray[Any]:
+    """By (draw, ...), with labelled elements laid out as those of `lead`."""
     values = np.atleast_1d(found.values)
+    if (ordered := found.ordered_as(lead.labels)) is not found:
+        values = ordered.values.reshape(*values.shape[:2], *lead.values.shape[2:])
     if not values.size or not np.isfinite(values).all():
         raise InputError("The predictive draws must be finite, and there must be some.")
     return values.reshape(-1, *values.shape[2:]) if found.has_axes or values.ndim > 2 else values

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesavg.api import arguments
 from bayesavg.api.predictive import inputs
+from bayesavg.api.predictive.maxima import is_statsmodels, maximum_of
 from bayesavg.api.predictive.score import Score
 from bayesavg.core.checks import number_between, one_of
 from bayesavg.core.errors import InputError, Notice
@@ -25,7 +26,7 @@ _DIC_FORMS = {
 def waic(
     log_lik: Any,
     *,
-    variable: str | None = None,
+    variable: inputs.Names = None,
     axes: Sequence[str] | None = None,
     workers: int | None = None,
     progress: bool = True,
@@ -42,7 +43,7 @@ def dic(
     form: str = "auto",
     *,
     deviance: Any = None,
-    variable: str | None = None,
+    variable: inputs.Names = None,
     axes: Sequence[str] | None = None,
     workers: int | None = None,
     progress: bool = True,
@@ -136,10 +137,6 @@ def dic_of_draws(
     return score
 
 
-def is_statsmodels(model: object) -> bool:
-    return type(model).__module__.startswith("statsmodels.")
-
-
 def penalised(
     kind: str, model: Any, parameters: float | None = None, n: int | None = None
 ) -> Score:
@@ -147,7 +144,7 @@ def penalised(
     if inputs.is_fit(model):
         raise InputError(f'To weight a fit\'s models by this criterion, use prior="{kind}".')
     if is_statsmodels(model):
-        log_likelihood, counted, rows = _from_statsmodels(model)
+        log_likelihood, counted, rows = maximum_of(model)
         parameters, n = counted if parameters is None else parameters, rows if n is None else n
         observed = np.asarray(model.model.endog, dtype=float).ravel()
     else:
@@ -167,28 +164,7 @@ def penalised(
     )
 
 
-def _from_statsmodels(result: Any) -> tuple[float, float, int]:
-    """Its own AIC tells how many parameters it counts, which leaves out an estimated scale."""
-    model = getattr(result, "model", None)
-    if getattr(model, "reml", False):
-        raise InputError("A REML likelihood cannot compare models. Fit again with reml=False.")
-    try:
-        log_likelihood, counted = float(result.llf), float(result.aic) / 2 + float(result.llf)
-    except (AttributeError, NotImplementedError, TypeError):
-        counted = math.nan
-    if not math.isfinite(counted) or type(model).__name__ == "GEE":
-        raise InputError(
-            f"This {type(result).__name__} has no maximised likelihood, and so no AIC. "
-            "Pass what a likelihood model's fit() returns."
-        )
-    family = type(getattr(model, "family", None)).__name__
-    has_scale = family in ("Gaussian", "Gamma", "InverseGaussian", "Tweedie")
-    has_scale |= any(each.__name__ == "RegressionModel" for each in type(model).__mro__)
-    rows = getattr(model, "wnobs", None) or getattr(result, "nobs_effective", None) or result.nobs
-    return log_likelihood, round(counted, 6) + has_scale, round(rows)
-
-
-def _draws(log_lik: Any, variable: str | None, axes: Sequence[str] | None) -> inputs.Pointwise:
+def _draws(log_lik: Any, variable: inputs.Names, axes: Sequence[str] | None) -> inputs.Pointwise:
     if inputs.is_fit(log_lik):
         raise InputError("Score a fit with loo or cross_validate.")
     return inputs.pointwise_draws(log_lik, variable=variable, axes=axes)

@@ -25,6 +25,8 @@ _MOST_UNCOVERED = 0.02
 _MOST_SHOWN = 30
 
 Sample = dict[Any, Floats]
+Orders = dict[frozenset[Any], Any]
+"""The order in which each set of dimensions was first met."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -92,16 +94,18 @@ def divergence(
     responses = {m._analysis.design.encoder.response for m in (first, second) if inputs.is_fit(m)}
     if is_predictive and len(responses) > 1:
         raise InputError(f"The fits predict different things: {quoted(sorted(responses))}.")
-    samples = []
+    samples, orders = [], Orders()
     for number, (name, model) in enumerate({"first": first, "second": second}.items()):
         with inputs.naming_model(name):
-            samples.append(_sample(model, is_predictive, wanted, new, 2 * seed + number))
+            samples.append(_sample(model, is_predictive, wanted, new, 2 * seed + number, orders))
     result = _compare(samples[0], samples[1], together=not hasattr(first, "mixture"))
     arguments.warn_of(result.notices)
     return result
 
 
-def _sample(model: Any, is_predictive: bool, wanted: list[str], new: Any, seed: int) -> Sample:
+def _sample(
+    model: Any, is_predictive: bool, wanted: list[str], new: Any, seed: int, orders: Orders
+) -> Sample:
     def choose(names: list[str], _: bool) -> list[str]:
         for name in set(wanted) - set(names):
             raise unknown_name("variable", name, names)
@@ -120,7 +124,7 @@ def _sample(model: Any, is_predictive: bool, wanted: list[str], new: Any, seed: 
     group = "posterior_predictive" if is_predictive else "posterior"
     sample: Sample = {}
     for variable in read_variables(model, group, choose):
-        sample |= _elements(variable)
+        sample |= _elements(variable, orders)
     for name, draws in sample.items():
         if len(draws) < _FEWEST_DRAWS or not np.isfinite(draws).all():
             raise InputError(
@@ -130,14 +134,16 @@ def _sample(model: Any, is_predictive: bool, wanted: list[str], new: Any, seed: 
     return sample
 
 
-def _elements(variable: Variable) -> Sample:
+def _elements(variable: Variable, orders: Orders) -> Sample:
     values = np.atleast_1d(variable.values)
     lead = 2 if variable.has_axes or values.ndim > 2 or _is_by_chain(values) else 1
     shape, prefix = values.shape[lead:], "" if variable.name == UNNAMED else variable.name
     columns = values.reshape(int(np.prod(values.shape[:lead])), int(np.prod(shape))).T.astype(float)
     if not shape:
         return {prefix or 0: columns[0]}
-    labels = list(np.ndindex(shape)) if variable.labels is None else variable.labels
+    labels: Any = list(np.ndindex(shape)) if variable.labels is None else variable.labels
+    if isinstance(labels, pd.MultiIndex):  # Both models then name an element alike.
+        labels = labels.reorder_levels(orders.setdefault(frozenset(labels.names), labels.names))
     places = [",".join(map(str, each)) if isinstance(each, tuple) else each for each in labels]
     names: list[Any] = [f"{prefix}[{each}]" for each in places] if prefix else places
     if not prefix and variable.labels is None and len(shape) == 1:

@@ -7,7 +7,7 @@ import numpy as np
 from bayesavg.api import prediction
 from bayesavg.api.call import Call
 from bayesavg.api.fit import Fit
-from bayesavg.api.predictive import fits, inputs
+from bayesavg.api.predictive import fits
 from bayesavg.api.predictive.splitting import Plan, Splitting
 from bayesavg.api.predictive.validation import RULES, Columns, Validation, each_fold, gather
 from bayesavg.core.arrays import Floats, Ints
@@ -18,9 +18,9 @@ from bayesavg.predictive.censoring import Horizons
 from bayesavg.regression import estimates, outcomes, selection, stepwise
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.formula import Rows
-from bayesavg.regression.replicates import Replicator, functions_of
+from bayesavg.regression.replicates import Replicator
+from bayesavg.regression.students import functions_of
 
-_ROWS_PER_CHUNK = 32
 _LEFT_OUT = {
     "full model": "it has too many or aliased columns in some fold, or breaks a constraint",
     "stepwise AIC": "there are too many terms, or no model to start from",
@@ -30,11 +30,10 @@ _LEFT_OUT = {
 def validate_fit(
     fit: Fit, splitting: Splitting, rule: str, rivals: bool, progress: bool
 ) -> Validation:
-    fits.check_rows_are_observations(fit, needs_density=False)
-    rule, rows = _checked_rule(fit, rule), fit._analysis.design.rows
-    call, used = fits.quietly(fit._call), fits.used_rows(fit)
+    rule, seen = _checked_rule(fit, rule), fits.observations(fit, needs_density=False)
+    call, used, rows = seen.call, seen.used, seen.rows
     assert rows.y is not None
-    plan = _plan(fit, splitting)
+    plan = _plan(fit, seen, splitting)
     horizons = None if rows.status is None else Horizons.of(rows.y, rows.status)
     draws = fits.draws_for(len(used))
 
@@ -55,7 +54,7 @@ def validate_fit(
     if 2 * len(refusals) > np.count_nonzero(plan.folds.of_row >= 0):
         raise InputError(f"Most rows cannot be predicted from the other folds. {refusals[0]}")
     whole = [name for name in parts if len(parts[name]) == len(parts["average"])]
-    found = {name: gather(parts[name], rule, plan, fit.data.index, rows.y) for name in whole}
+    found = {name: gather(parts[name], rule, plan, seen.labels, rows.y) for name in whole}
     result = found.pop("average")
     result.rivals = found
     left_out = [name for name in _LEFT_OUT if rivals and name not in found]
@@ -63,11 +62,11 @@ def validate_fit(
     return result
 
 
-def _plan(fit: Fit, splitting: Splitting) -> Plan:
-    rows = fit._analysis.design.rows
+def _plan(fit: Fit, seen: fits.Observations, splitting: Splitting) -> Plan:
+    rows = seen.rows
     outcome = rows.y if fit.family == "binomial" and rows.trials is None else rows.status
     strata = None if outcome is None else outcome.astype(np.int64)
-    plan = splitting.plan(fit._call.frame, fits.used_rows(fit), strata)
+    plan = splitting.plan(fit._call.frame, seen.used, strata)
     keeps_order = plan.folds.in_order and (np.diff(plan.folds.of_row) >= 0).all()
     if fits.has_lags(fit._call) and not keeps_order:
         raise InputError("lag() needs the rows sorted by time, and time= to keep them in order.")
@@ -140,19 +139,15 @@ def _scores(
     if horizons is not None:
         residuals = _survival_residuals(analysis, rows, horizons)
         return {"brier": (residuals**2).mean(axis=1), "residuals": residuals}
-    family, columns = analysis.family.response.family, {}
+    family = analysis.family.response.family
     trials = 1.0 if rows.trials is None else rows.trials
     mean = prediction.predict(analysis, rows, False, "response", None)["mean"]
-    chunks = [slice(i, i + _ROWS_PER_CHUNK) for i in range(0, len(mean), _ROWS_PER_CHUNK)]
-    if family != "gaussian" or rule == "crps":
-        draws = Replicator.of(analysis, rows, *simulation)
-    if family == "gaussian":
-        columns["log"] = prediction.log_density(analysis, rows)
-    else:
-        logs = (inputs.log_mean(draws.log_likelihoods(slice(None), at)) for at in chunks)
-        columns["log"] = np.concatenate(list(logs))
+    columns = {"log": prediction.log_density(analysis, rows, simulation[0])}
     if rule == "crps":
-        each = (crps_of_samples(draws.responses(slice(None), at).T, rows.y[at]) for at in chunks)
+        draws = Replicator.of(analysis, rows, *simulation)
+        each = (
+            crps_of_samples(draws.responses(slice(None), at).T, rows.y[at]) for at in draws.blocks()
+        )
         columns["crps"] = np.concatenate(list(each))
     if family == "binomial":
         columns["brier"] = mean**2 + rows.y / trials * (1 - 2 * mean)

@@ -4,8 +4,10 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayesavg.api import prediction
 from bayesavg.api.call import Call
@@ -17,12 +19,28 @@ from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.errors import InputError, Notice
 from bayesavg.core.tasks import Runner
 from bayesavg.priors.coefficients import GlobalEmpiricalBayes, LocalEmpiricalBayes
+from bayesavg.regression.densities import optimism_of_dispersion
 from bayesavg.regression.formula import Rows
 from bayesavg.regression.leave_one_out import leave_one_out
 from bayesavg.regression.replicates import Replicator
+from bayesavg.regression.students import functions_of
 
 _MOST_DRAWS, _FEWEST_DRAWS, _CELLS = 4000, 1000, 2**25
 _MOST_REFITS = 20
+_MOST_COPIES = 10**6
+_MOST_OPTIMISM = 0.5
+"""A row whose log density gains more from its part in the dispersion is refitted."""
+
+
+class Observations(NamedTuple):
+    """A fit's rows, each repeated as often as any frequency weight says."""
+
+    call: Call
+    """It has no such weights, and shows no progress."""
+    used: Ints
+    """Positions in the call's frame."""
+    rows: Rows
+    labels: "pd.Index[Any]"
 
 
 @dataclass(frozen=True)
@@ -40,22 +58,43 @@ def draws_for(rows: int) -> int:
     return min(max(_CELLS // rows, _FEWEST_DRAWS), _MOST_DRAWS)
 
 
-def simulate(fit: Fit, draws: int | None, seed: int) -> tuple[Simulated, Simulated]:
+def simulate(fit: Fit, rows: Rows, draws: int | None, seed: int) -> tuple[Simulated, Simulated]:
     """Replicates of the responses, and the log-likelihood of the real ones, at the same draws."""
-    shape = (1, draws or draws_for(fit.n_rows), fit.n_rows)
-    source = Replicator.of(fit._analysis, own_rows(fit), shape[1], seed)
+    shape = (1, draws or draws_for(len(rows.x)), len(rows.x))
+    source = Replicator.of(fit._analysis, rows, shape[1], seed)
     return Simulated(source.responses, shape), Simulated(source.log_likelihoods, shape)
 
 
-def check_rows_are_observations(fit: Fit, needs_density: bool = True) -> None:
+def observations(fit: Fit, needs_density: bool = True) -> Observations:
     if fit.family == "cox" and needs_density:
-        raise InputError("A Cox model has no density for a time. Use cross_validate.")
-    weights = fit._analysis.design.rows.weights
-    if fit.family != "gaussian" and weights is not None and (weights != 1).any():
-        raise InputError(
-            "With these weights a row is not one observation, so none can be left out or "
-            "replicated. Repeat each row as often as it occurs, or give counts with trials=."
+        raise InputError("A Cox model has no density for a time. Use cross_validate (--folds).")
+    rows, keywords = own_rows(fit), {**fit._call.keywords, "progress": False}
+    used, labels = np.flatnonzero(rows.complete), fit.data.index
+    if fit.family != "gaussian" and rows.weights is not None and (rows.weights != 1).any():
+        copies = np.repeat(np.arange(len(used)), _frequencies(fit._call, rows.weights))
+        used, labels, rows = used[copies], labels[copies], take_rows(rows, copies)
+        rows, keywords["weights"], keywords["weights_kind"] = (
+            replace(rows, weights=None),
+            None,
+            None,
         )
+        if keywords["sample_size"] == "rows":
+            keywords["sample_size"] = fit.n_rows
+    return Observations(replace(fit._call, keywords=keywords), used, rows, labels)
+
+
+def _frequencies(call: Call, weights: Floats) -> Ints:
+    if call.keywords["weights_kind"] == "relative" or (weights % 1).any() or has_lags(call):
+        raise InputError(
+            "With these weights a row is not a number of observations, so none can be left out or "
+            "replicated. Use whole frequencies with no lag(), or give counts with trials=."
+        )
+    if weights.sum() > _MOST_COPIES:
+        raise InputError(
+            f"The weights stand for {weights.sum():,.0f} observations, and at most "
+            f"{_MOST_COPIES:,} can be left out or replicated. Give counts with trials=."
+        )
+    return weights.astype(np.int64)
 
 
 def has_lags(call: Call) -> bool:
@@ -63,19 +102,10 @@ def has_lags(call: Call) -> bool:
     return any(re.search(r"\blag\s*\(", str(t)) for t in texts if isinstance(t, str | list))
 
 
-def used_rows(fit: Fit) -> Ints:
-    """Positions in the frame that the fit was given."""
-    return np.flatnonzero(fit._analysis.design.rows.complete)
-
-
 def own_rows(fit: Fit) -> Rows:
     """Fitting overwrites a wide design, so that is encoded again."""
     analysis = fit._analysis
     return fit._call.design().rows if analysis.family.geometry.is_wide else analysis.design.rows
-
-
-def quietly(call: Call) -> Call:
-    return replace(call, keywords={**call.keywords, "progress": False})
 
 
 def encode_rows(trained: Fit, whole: Call, positions: Ints) -> Rows:
@@ -99,25 +129,43 @@ def take_rows(rows: Rows, at: Ints | Bools) -> Rows:
 
 
 def loo_of_fit(fit: Fit, runner: Runner) -> LooScore:
-    check_rows_are_observations(fit)
+    seen = observations(fit)
     if fit.family == "gaussian":
-        score, doubtful = _in_closed_form(fit)
+        score, doubtful = _in_closed_form(fit, seen.rows)
     else:
-        log_lik = simulate(fit, None, fit._call.keywords["seed"])[1]
-        score = loo.smoothed(log_lik, np.ones(fit.n_rows), fit.data.index, runner)
-        doubtful = score.unreliable[np.argsort(-score.pareto_k[score.unreliable], kind="stable")]
-    exact = {} if has_lags(fit._call) else _refits(fit, doubtful[:_MOST_REFITS])
+        score, doubtful = _by_sampling(fit, seen, runner)
+    exact = {} if has_lags(seen.call) else _refits(seen, doubtful.tolist())
     loo.refit_some(score, np.array(sorted(exact), dtype=np.int64), exact.__getitem__)
-    if fit.family == "gaussian" and (left := [i for i in doubtful.tolist() if i not in exact]):
+    if left := np.setdiff1d(doubtful, [*exact, *score.unreliable]).tolist():
         text = (
             f"Leaving out {inputs.observation_names(left, score.labels)} changes the posterior so "
             "much that elpd may be too high. Use cross_validate."
         )
         score.notices.append(Notice(text, "influence", doubtful=True))
-        score.monte_carlo_error = None
     score.notices += _leaks(fit)
-    score.observed = fit._analysis.design.rows.y
-    return loo.finished(score, "Use cross_validate.")
+    score.observed = seen.rows.y
+    score = loo.finished(score, "Use cross_validate.")
+    score.monte_carlo_error = None if left else score.monte_carlo_error
+    return score
+
+
+def _by_sampling(fit: Fit, seen: Observations, runner: Runner) -> tuple[LooScore, Ints]:
+    """As `_in_closed_form`. The draws hold each model's dispersion fixed, which is corrected."""
+    analysis, rows = fit._analysis, seen.rows
+    log_lik = simulate(fit, rows, None, fit._call.keywords["seed"])[1]
+    score = loo.smoothed(log_lik, np.ones(len(rows.x)), seen.labels, runner)
+    doubt = score.pareto_k / score.k_threshold
+    if analysis.family.dimensions.has_dispersion:
+        assert rows.y is not None
+        assert score.pointwise is not None
+        assert score.pointwise_p is not None
+        functions = functions_of(analysis, rows)
+        eta = functions.centre + functions.scale * (functions.slopes @ analysis.posterior.mean)
+        optimism = optimism_of_dispersion(analysis.family.response, rows.y, eta)
+        score.pointwise -= optimism
+        score.pointwise_p += optimism
+        doubt = np.maximum(doubt, optimism / _MOST_OPTIMISM)
+    return score, np.argsort(-doubt, kind="stable")[: np.count_nonzero(doubt > 1)]
 
 
 def _leaks(fit: Fit) -> list[Notice]:
@@ -137,10 +185,10 @@ def _leaks(fit: Fit) -> list[Notice]:
     ]
 
 
-def _in_closed_form(fit: Fit) -> tuple[LooScore, Ints]:
+def _in_closed_form(fit: Fit, rows: Rows) -> tuple[LooScore, Ints]:
     """The score, and the rows for which a sample of the posterior is not enough, worst first."""
     with single_threaded_blas():
-        found = leave_one_out(fit._analysis, own_rows(fit))
+        found = leave_one_out(fit._analysis, rows)
     score = LooScore(
         kind="loo",
         method="closed form",
@@ -162,14 +210,15 @@ def _in_closed_form(fit: Fit) -> tuple[LooScore, Ints]:
     return score, found.strained
 
 
-def _refits(fit: Fit, positions: Ints) -> dict[int, float]:
-    """The log density of each row under a fit to the others, where there is such a fit."""
-    used, call, exact = used_rows(fit), quietly(fit._call), {}
-    for position in positions.tolist():
+def _refits(seen: Observations, positions: list[int]) -> dict[int, float]:
+    """The log density of the first rows under a fit to the others, where there is such a fit."""
+    by_row, of_position = {}, dict(zip(positions, seen.used[positions].tolist(), strict=True))
+    for row in list(dict.fromkeys(of_position.values()))[:_MOST_REFITS]:
+        others = np.delete(seen.used, np.searchsorted(seen.used, row))
         try:
-            trained = Fit.of(call.on_rows(np.delete(used, position)))
-            rows = encode_rows(trained, call, used[[position]])
+            trained = Fit.of(seen.call.on_rows(others))
+            rows = encode_rows(trained, seen.call, np.array([row]))
         except InputError:  # The row has a level to itself, say. The caller warns of it.
             continue
-        exact[position] = float(prediction.log_density(trained._analysis, rows)[0])
-    return exact
+        by_row[row] = float(prediction.log_density(trained._analysis, rows)[0])
+    return {position: by_row[row] for position, row in of_position.items() if row in by_row}

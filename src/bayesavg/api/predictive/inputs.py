@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesavg.api import arguments
 from bayesavg.core.arrays import Floats
 from bayesavg.core.errors import InputError
 from bayesavg.io.draws import (
@@ -29,7 +30,11 @@ USUAL_NAMES = {
     "posterior_predictive": ("y_rep", "yrep", "y.rep"),
 }
 _MOST_CHAINS_UNASKED = 8
-_PROBED, _FEWEST_TO_JUDGE = 256, 50
+_PROBED, _FEWEST_TO_JUDGE = 256, 10
+_FEW_DRAWS = 100
+"""Fewer rows than this, with ten times as many columns, are surely the observations."""
+
+Names = str | Sequence[str] | None
 
 
 class Pointwise(NamedTuple):
@@ -40,6 +45,9 @@ class Pointwise(NamedTuple):
     """The data, if the source holds them."""
     name: str
 
+    def ordered_as(self, labels: "pd.Index[Any] | None") -> NDArray[Any]:
+        return Variable(self.values, self.labels).ordered_as(labels).values
+
 
 def is_fit(model: object) -> "TypeGuard[Fit]":
     """Without importing the regression code, which users of draws do not need."""
@@ -49,12 +57,15 @@ def is_fit(model: object) -> "TypeGuard[Fit]":
 def pointwise_draws(
     source: Any,
     group: str = "log_likelihood",
-    variable: str | None = None,
+    variable: Names = None,
     axes: Sequence[str] | None = None,
     **reading: Any,
 ) -> Pointwise:
     if isinstance(source, Pointwise):
         return source
+    if not isinstance(variable, str | None):
+        names = arguments.names("variable", variable)
+        return _joined([pointwise_draws(source, group, name, axes, **reading) for name in names])
     found = read_variable(source, group, variable, USUAL_NAMES[group], **reading)
     values = _arranged(found, axes)
     if values.shape[0] * values.shape[1] < FEWEST_DRAWS or not values.shape[2]:
@@ -71,10 +82,37 @@ def pointwise_draws(
             'observations. Give their order, as in axes=("draw", "chain", "observation") '
             "(--axes), or transpose the array to (chain, draw, observation)."
         )
-    data = find_in_group(source, "observed_data", found.name)
-    fits = data is not None and data.values.size == values.shape[2]
-    observed = data.values.astype(float).ravel() if data and fits else None
-    return Pointwise(values, found.labels if axes is None else None, observed, found.name)
+    observed = observed_beside(source, found.name, found.labels, values.shape[2])
+    return Pointwise(
+        values, found.labels if axes is None or found.has_axes else None, observed, found.name
+    )
+
+
+def _joined(parts: list[Pointwise]) -> Pointwise:
+    """The observations of several variables, one after another."""
+    if len({part.values.shape[:2] for part in parts}) != 1:
+        raise InputError("variable must list some variables, all with the same chains and draws.")
+    if len(parts) == 1:
+        return parts[0]
+    labels = [
+        f"{part.name}[{label}]"
+        for part in parts
+        for label in (range(part.values.shape[2]) if part.labels is None else part.labels)
+    ]
+    known = [part.observed for part in parts if part.observed is not None]
+    observed = np.concatenate(known) if len(known) == len(parts) else None
+    values = np.concatenate([part.values for part in parts], axis=2)
+    return Pointwise(values, pd.Index(labels), observed, UNNAMED)
+
+
+def observed_beside(
+    source: Any, name: str | None, labels: "pd.Index[Any] | None", count: int
+) -> Floats | None:
+    """The data that the source holds for these observations, in their order."""
+    data = find_in_group(source, "observed_data", name)
+    if data is None or data.values.size != count:
+        return None
+    return data.ordered_as(labels).values.astype(float).ravel()
 
 
 def log_lik_beside(
@@ -92,7 +130,7 @@ def log_lik_beside(
             found = next((each for each in named if is_log_lik(each.name)), None)
     if found is None or found.values.size != replicates.values.size:
         return None
-    return _arranged(found, axes)
+    return _arranged(found.ordered_as(replicates.labels), axes)
 
 
 def is_log_lik(name: str) -> bool:
@@ -132,21 +170,32 @@ def _looks_swapped(values: NDArray[Any], is_log_lik: bool) -> bool:
     if chains > _MOST_CHAINS_UNASKED and count <= _MOST_CHAINS_UNASKED:
         means = probe.mean(axis=1)  # Real chains agree on these, and real observations do not.
         return bool(means.mean(axis=1).var() > max(10 * means.mean(axis=0).var(), probe.var() / 5))
-    return count >= _FEWEST_TO_JUDGE and _rows_are_observations(probe[0])
+    if chains == 1 and length < _FEW_DRAWS and count >= 10 * length:
+        return True
+    return count >= _FEWEST_TO_JUDGE and _rows_are_observations(probe[0], length < count)
 
 
-def _rows_are_observations(table: NDArray[Any]) -> bool:
-    """Whether the rows differ in their means, while the columns do no more than by chance."""
+def _rows_are_observations(table: NDArray[Any], is_wide: bool) -> bool:
+    """Whether the rows differ in their means, while the columns do no more than by chance.
+
+    Draws differ too under a vague error variance, so a tall table's rows must also vary in spread.
+    """
     if min(table.shape) < 2 or not np.isfinite(table := table.astype(float)).all():
         return False
     by_row, by_column = table.mean(axis=1), table.mean(axis=0)
-    rest = (table - by_row[:, None] - by_column).var()
+    spreads = (table - by_row[:, None] - by_column).var(axis=1)
+    rest = spreads.mean()
     rows_differ = by_row.var() > rest / 4 > 1e-9 * by_row.var()
-    return bool(rows_differ and len(table) * by_column.var() < 10 * rest)
+    columns_agree = len(table) * by_column.var() < 4 * rest
+    return bool(rows_differ and columns_agree and (is_wide or spreads.std() > 0.7 * rest))
+
+
+def are_positions(labels: "pd.Index[Any]") -> bool:
+    return labels.equals(pd.RangeIndex(len(labels)))
 
 
 def observation_name(position: int, labels: "pd.Index[Any] | None") -> str:
-    if labels is None or labels.equals(pd.RangeIndex(len(labels))):
+    if labels is None or are_positions(labels):
         return f"observation {position + 1} (index {position})"
     return f"observation {str(labels[position])!r} (index {position})"
 

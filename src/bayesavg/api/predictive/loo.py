@@ -27,7 +27,7 @@ def loo(
     log_lik: Any,
     r_eff: Any = None,
     *,
-    variable: str | None = None,
+    variable: inputs.Names = None,
     axes: Sequence[str] | None = None,
     refit: Refit | None = None,
     workers: int | None = None,
@@ -44,7 +44,8 @@ def loo(
         The effective share of the draws: a number, or one for each observation. By default it is
         estimated from the chains. Use 1 for independent draws.
     variable
-        Which variable holds the log-likelihood, if there are several.
+        Which variable holds the log-likelihood, if there are several. A list joins their
+        observations, for a model with several observed variables.
     axes
         The order of an array's axes, such as ``("draw", "chain", "observation")`` for R's.
     refit

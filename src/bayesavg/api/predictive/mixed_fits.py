@@ -17,10 +17,10 @@ from bayesavg.core.components import StudentT
 from bayesavg.core.distributions import Mixture
 from bayesavg.core.errors import InputError, unknown_name
 from bayesavg.regression.formula import Rows
-from bayesavg.regression.leave_one_out import mixture_parts, students
-from bayesavg.regression.replicates import Replicator, functions_of
+from bayesavg.regression.replicates import Replicator
+from bayesavg.regression.students import chunks, functions_of, students, thinned
 
-_DRAWS, _USUAL_DRAWS = 20_000, 4000
+_USUAL_DRAWS = 4000
 _MOST_MODELS = 256
 _ROWS_PER_CHUNK = 128
 
@@ -95,15 +95,11 @@ def _encode(fit: Fit, data: prediction.NewData, observation: bool, known: Bools)
     return fits.take_rows(rows, known[rows.complete])
 
 
-def _chunks(rows: Rows) -> list[slice]:
-    return [slice(i, i + _ROWS_PER_CHUNK) for i in range(0, len(rows.x), _ROWS_PER_CHUNK)]
-
-
 def _exact_quantiles(
     shares: Floats, models: list[Fit], rows: list[Rows], observation: bool, tails: Floats
 ) -> Floats:
-    parts, found = [mixture_parts(fit._analysis, _MOST_MODELS) for fit in models], []
-    for at in _chunks(rows[0]):
+    parts, found = [thinned(fit._analysis, _MOST_MODELS) for fit in models], []
+    for at in chunks(len(rows[0].x), _ROWS_PER_CHUNK):
         pieces = []
         for share, fit, own, kept in zip(shares, models, rows, parts, strict=True):
             t = students(fit._analysis, kept, functions_of(fit._analysis, own, at))
@@ -118,7 +114,8 @@ def _exact_quantiles(
 def _simulated_quantiles(
     shares: Floats, models: list[Fit], rows: list[Rows], observation: bool, tails: Floats
 ) -> Floats:
-    sources = _sources(shares, models, rows, _DRAWS, models[0]._call.keywords["seed"])
+    sources = _sources(shares, models, rows, prediction.DRAWS, models[0]._call.keywords["seed"])
     draw = Replicator.responses if observation else Replicator.means
-    samples = (np.vstack([draw(s, slice(None), at) for s in sources]) for at in _chunks(rows[0]))
+    blocks = chunks(len(rows[0].x), _ROWS_PER_CHUNK)
+    samples = (np.vstack([draw(s, slice(None), at) for s in sources]) for at in blocks)
     return np.hstack([np.quantile(each, tails, axis=0, method="inverted_cdf") for each in samples])

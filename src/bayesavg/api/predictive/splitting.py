@@ -52,7 +52,7 @@ class Splitting:
         if in_time:
             if groups is not None:
                 raise InputError("Give either groups or time. Rows at one time stay together.")
-            times = np.arange(len(used)) if self.time is True else self._ranks(column)
+            times = pd.factorize(used)[0] if self.time is True else self._ranks(column)
             folds = splits.in_time_order(times, 1 if share else count, share or _TESTED_IN_TIME)
             return Plan(folds, times, _folds_text(folds, "in time order"))
         units, strata = (np.arange(len(used)), strata) if groups is None else (groups, None)
