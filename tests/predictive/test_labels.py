@@ -58,6 +58,9 @@ def test_several_observed_variables():
     both, parts = ba.loo(tree, variable=["y", "z"]), [ba.loo(tree, variable=v) for v in "yz"]
     assert both.elpd == pytest.approx(parts[0].elpd + parts[1].elpd)
     assert both.by_observation.elpd["z[2]"] == pytest.approx(parts[1].pointwise[2])
+    turned = holder("tree", trace(log_likelihood=["year"]))
+    table = ba.compare([tree, turned], variable=["y", "z"]).table
+    assert table.difference_se.tolist() == pytest.approx([0, 0], abs=1e-9)
 
 
 def test_a_trace_with_stans_names_is_checked():

@@ -101,6 +101,8 @@ def compare(
     fitting, splitting = _given(regressions or _Regressions()), _given(validation or _Validation())
     for unknown in (each for each in sources if each.startswith("--")):
         raise InputError(f"Unknown option {unknown!r}. See bayesavg compare --help.")
+    if check and "," in (options.variable or ""):
+        raise InputError("--check takes one observed variable at a time. Name one in --variable.")
     is_one_table = fitting or sources == ("-",)
     paths = {sources[0]: [sources[0]]} if is_one_table else compare_sources.by_model(sources)
     destinations = Destinations(

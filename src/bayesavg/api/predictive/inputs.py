@@ -94,15 +94,20 @@ def _joined(parts: list[Pointwise]) -> Pointwise:
         raise InputError("variable must list some variables, all with the same chains and draws.")
     if len(parts) == 1:
         return parts[0]
-    labels = [
-        f"{part.name}[{label}]"
-        for part in parts
-        for label in (range(part.values.shape[2]) if part.labels is None else part.labels)
-    ]
+    labels = [name for part in parts for name in _element_names(part)]
     known = [part.observed for part in parts if part.observed is not None]
     observed = np.concatenate(known) if len(known) == len(parts) else None
     values = np.concatenate([part.values for part in parts], axis=2)
     return Pointwise(values, pd.Index(labels), observed, UNNAMED)
+
+
+def _element_names(part: Pointwise) -> list[str]:
+    """They do not depend on the order of the dimensions."""
+    labels = pd.RangeIndex(part.values.shape[2]) if part.labels is None else part.labels
+    if not isinstance(labels, pd.MultiIndex):
+        return [f"{part.name}[{label}]" for label in labels]
+    pairs = (sorted(map("{}={}".format, labels.names, label)) for label in labels)
+    return [f"{part.name}[{', '.join(each)}]" for each in pairs]
 
 
 def observed_beside(
