@@ -8,6 +8,7 @@ import bayesavg as ba
 from bayesavg.core.autocorrelation import effective_size
 from bayesavg.core.tasks import Runner
 from bayesavg.jumps.mixtures import state, sweeps
+from bayesavg.jumps.mixtures.plan import plan_for
 from bayesavg.jumps.mixtures.sample import Sample
 from bayesavg.jumps.mixtures.starts import starts
 from benchmarks.harness import seconds, show
@@ -56,5 +57,6 @@ def sweep_seconds(rows):
     log_prior = np.pad(np.zeros(30), 1, constant_values=-np.inf)
     [mode] = starts(sample, prior, log_prior, 1, 0, Runner(1, False))
     chain = state.start(sample, prior, log_prior, mode, np.random.SeedSequence(0))
+    plan = plan_for("split-merge", rows, 1, mode.k)
     trace, kept = np.empty((1, 3 * 10**7 // rows), np.int16), np.empty((30, 3))
-    return seconds(lambda: sweeps.advance(chain, sweeps.SPLIT_MERGE, trace, kept), 3) / trace.size
+    return seconds(lambda: sweeps.advance(chain, plan, trace, kept), 3) / trace.size

@@ -7,7 +7,8 @@ from typing import Protocol, TypeVar
 from bayesavg.core.checks import number_between, whole_number
 from bayesavg.core.errors import Notice
 
-_MARGIN, _LEAST_GROWTH, _MOST_GROWTH = 1.3, 1.5, 8.0
+_MARGIN, _LEAST_GROWTH, _MOST_GROWTH = 1.2, 1.4, 4.0
+_SHORTEST = 40
 
 
 class Round(Protocol):
@@ -39,26 +40,31 @@ class Controls:
 
 
 def until_precise(
-    run: Callable[[int], Result], length: int, controls: Controls
+    run: Callable[[int, bool], Result], length: int, controls: Controls
 ) -> tuple[Result, list[Notice]]:
-    """`run(length)` continues every chain. Only the last round counts: the others are warm-up.
+    """`run(length, adding)` continues every chain, and describes all the steps that count.
 
-    So a slow start is forgotten, and each round's length is fixed before it begins.
+    Those are the new ones, and, if `adding`, the ones that it last described. So whatever came
+    before the chains agreed is warm-up, and a slow start is forgotten.
     """
     left = controls.max_steps // controls.chains
     length = min(length, left // 2)
-    run(length // 2)
-    left -= length // 2
+    run(length // 2, False)
+    left, counted = left - length // 2, 0
     while True:
-        result, left = run(length), left - length
+        result = run(length, counted > 0)
         if result.agreed and result.error <= controls.precision:
             return result, []
-        if left < _LEAST_GROWTH * length:
+        left, counted = left - length, counted + length
+        if result.agreed:
+            growth = _MARGIN * (result.error / controls.precision) ** 2
+            length = int(counted * (min(max(growth, _LEAST_GROWTH), _MOST_GROWTH) - 1))
+            least = max(counted // 8, _SHORTEST)
+        else:
+            length, least, counted = 3 * counted, counted, 0
+        if left < least:
             return result, [_unfinished(result, controls)]
-        growth = _MARGIN * (result.error / controls.precision) ** 2 if result.agreed else 3
-        length = int(length * min(max(growth, _LEAST_GROWTH), _MOST_GROWTH))
-        if left < (1 + _LEAST_GROWTH) * length:  # No later round would fit, so spend the rest now.
-            length = min(left, 2 * length)
+        length = min(max(length, least), left)
 
 
 def _unfinished(result: Round, controls: Controls) -> Notice:

@@ -188,10 +188,10 @@ def compare_evidence(
     if window is not None:
         window = number_between("window", window, 1)
     scale = one_of("scale", scale, list(SCALES))
-    return EvidenceComparison(models, _prior_weights(prior, list(models)), scale, window)
+    return EvidenceComparison(models, prior_weights(prior, list(models)), scale, window)
 
 
-def _prior_weights(prior: Any, names: list[str]) -> Floats:
+def prior_weights(prior: Any, names: list[str]) -> Floats:
     if isinstance(prior, Mapping | pd.Series):
         if set(given := list(prior.keys())) != set(names):
             raise InputError(f"prior must name the models {quoted(names)}; got {quoted(given)}.")

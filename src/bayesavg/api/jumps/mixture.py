@@ -9,12 +9,12 @@ import pandas as pd
 
 from bayesavg.api import arguments
 from bayesavg.api.jumps import measurements
-from bayesavg.api.jumps.mixture_result import Mixture
+from bayesavg.api.jumps.mixture_result import MixtureFit
 from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted, unknown_name
 from bayesavg.core.tasks import Runner
-from bayesavg.jumps.mixtures import sampler
+from bayesavg.jumps.mixtures import plan, sampler
 from bayesavg.jumps.mixtures.prior import MixturePrior
 from bayesavg.jumps.mixtures.sample import Sample
 from bayesavg.jumps.rounds import Controls
@@ -40,7 +40,7 @@ def mixture(
     seed: int = 0,
     workers: int | None = None,
     progress: bool = True,
-) -> Mixture:
+) -> MixtureFit:
     """Average over normal mixtures with any number of components.
 
     Parameters
@@ -64,13 +64,13 @@ def mixture(
         Switch the likelihood off. The data then only set the prior's scale.
     precision
         Sampling stops when the standard error of every number's probability is below this. The
-        default is 0.005 for one column of up to 5,000 rows, and else 0.01.
+        default is 0.005 for one column of up to 1,000 rows, and else 0.01.
     max_steps
         The most sweeps, over all chains. The default is a minute or two of work.
     seed
         One seed gives one answer, whatever the number of `workers`.
     """
-    one_of("method", method, list(sampler.METHODS))
+    one_of("method", method, list(plan.METHODS))
     if not isinstance(prior := MixturePrior() if prior is None else prior, MixturePrior):
         raise InputError(f"prior must be a MixturePrior; got {prior!r}.")
     log_prior = _log_prior(model_prior, min_components, max_components)
@@ -88,7 +88,7 @@ def mixture(
     if not prior_only and min_components < max_components:
         notices += _about_the_cap(visits.probability[max_components], max_components)
     arguments.warn_of(notices)
-    return Mixture(data, sample, visits, log_prior, method, notices)
+    return MixtureFit(data, sample, visits, log_prior, method, notices)
 
 
 def _log_prior(given: Any, least: int, most: int) -> Floats:

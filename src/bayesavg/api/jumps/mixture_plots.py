@@ -1,4 +1,4 @@
-"""`Mixture.plot`."""
+"""`MixtureFit.plot`."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ from bayesavg.core.errors import InputError
 from bayesavg.plots import chains, mixtures
 
 if TYPE_CHECKING:
-    from bayesavg.api.jumps.mixture_result import Mixture
+    from bayesavg.api.jumps.mixture_result import MixtureFit
 
 _MOST_PAIRED, _REPLICATES = 300, 200
 
@@ -19,7 +19,7 @@ _MOST_PAIRED, _REPLICATES = 300, 200
 class MixturePlots:
     """Each method returns its axes. `column` defaults to the first."""
 
-    mixture: "Mixture"
+    mixture: "MixtureFit"
 
     def components(self, ax: Axes | None = None) -> Axes:
         """The probability of each number of components, with its error and its prior."""

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _LEAST_DRAWS, _MOST_PAIRED_ROWS, _GRID = 40, 5_000, 301
 
 
-class Mixture:
+class MixtureFit:
     """The posterior over normal mixtures. `print` it for a summary.
 
     Methods that take `k` describe only the mixtures with that many components.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bayesavg.api import arguments
-from bayesavg.api.evidence.comparison import _prior_weights
+from bayesavg.api.evidence.comparison import prior_weights
 from bayesavg.api.jumps.models_result import SampledComparison
 from bayesavg.core.arrays import Floats
 from bayesavg.core.blas import single_threaded_blas
@@ -73,7 +73,7 @@ def reversible_jump(
         Threads, or a `concurrent.futures.Executor`, for the likelihoods. By default there are
         none, since your functions may not be safe in them.
     """
-    read, weights = _read(models), _prior_weights(prior, list(models))
+    read, weights = _read(models), prior_weights(prior, list(models))
     links = [_link(jump, models) for jump in (jumps if isinstance(jumps, Iterable) else [jumps])]
     if not automatic:
         _check_connected(links, list(read))
@@ -118,7 +118,7 @@ def product_space(
 
     The other parameters are those of `reversible_jump`.
     """
-    read, weights = _read(models), _prior_weights(prior, list(models))
+    read, weights = _read(models), prior_weights(prior, list(models))
     priors = {name: model.prior for name, model in read.items()}
     places = shared_places(priors, arguments.names("shared", shared))
 

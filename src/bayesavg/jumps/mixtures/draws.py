@@ -1,8 +1,8 @@
 """Mixtures drawn from the posterior, and what they say about any points."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
 
@@ -28,6 +28,10 @@ class Draws:
     def unpack(cls, counts: Ints, rows: Floats, columns: int) -> Self:
         root = rows[:, 1 + columns :].reshape(-1, columns, columns)
         return cls(counts, rows[:, 0], rows[:, 1 : 1 + columns], root)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
     def __len__(self) -> int:
         return len(self.counts)

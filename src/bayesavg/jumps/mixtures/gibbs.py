@@ -12,8 +12,11 @@ from bayesavg.jumps.mixtures.state import LABEL, ZERO, Chain
 
 
 @kernel
-def tally(moments: Floats, points: Floats, labels: Floats, mean: Floats, label: int) -> None:
-    """Sum about the present mean, which keeps the digits of a narrow component."""
+def tally(moments: Floats, points: Floats, labels: Floats, mean: Floats, label: float) -> None:
+    """Sum about the present mean, which keeps the digits of a narrow component.
+
+    A `label` halfway between two takes in both.
+    """
     d, blocks, x = len(mean), len(labels) // lanes.WIDTH, lanes.pointer(points)
     for i in range(d):
         for j in range(i + 1):
@@ -29,30 +32,49 @@ def tally(moments: Floats, points: Floats, labels: Floats, mean: Floats, label: 
 
 
 @kernel
+def draw_covariance(
+    scalars: Any, factors: Floats, root: Floats, shape: float, noise: Floats
+) -> None:
+    """Its inverse is matrix gamma, with this shape and a rate whose Cholesky factor is `root`."""
+    bartlett(scalars, noise, shape - (len(root) - 1) / 2, 0.5)
+    divide(factors[0], root, noise)
+    divide(factors[1], noise, root)
+
+
+@kernel
+def draw_normal(scalars: Any, out: Floats, centre: Floats, root: Floats, count: float) -> None:
+    """The mean of `count` normal points. `out` may be `centre`."""
+    for i in range(len(out)):
+        out[i] = centre[i]
+    for j in range(len(out)):
+        step = normal(scalars) / math.sqrt(count)
+        for i in range(j, len(out)):
+            out[i] += root[i, j] * step
+
+
+@kernel
 def draw_component(
     scalars: Any, mean: Floats, factors: Floats, moments: Floats, rate: Floats, work: Floats
 ) -> None:
     """Update a covariance and then a mean. With no points, both come from the prior."""
-    d, scatter, noise, proposal = len(mean), work[0], work[1], work[2, 0]
+    d, scatter, proposal = len(mean), work[0], work[2, 0]
     count = moments[d, d]
     for i in range(d):
         for j in range(i + 1):
             scatter[i, j] = moments[i, j] / 2
         scatter[i, i] += rate[i]
     square_root(scatter, work[ZERO], work[ZERO], 0.5)
-    bartlett(scalars, noise, scalars.shape + (count - d + 1) / 2, 0.5)
-    divide(factors[0], scatter, noise)
-    divide(factors[1], noise, scatter)
+    draw_covariance(scalars, factors, scatter, scalars.shape + count / 2, work[1])
+    if not count:
+        for i in range(d):
+            mean[i] = scalars.mean_sd * normal(scalars)
+        return
     # The likelihood proposes the mean, and the prior, which is nearly flat, may refuse it.
+    draw_normal(scalars, proposal, mean, factors[0], count)
     gain = 0.0
     for i in range(d):
-        noise[0, i] = normal(scalars)
-        proposal[i] = scalars.mean_sd * noise[0, i]
-        if count:
-            proposal[i] = mean[i] + moments[d, i] / count
-            for j in range(i + 1):
-                proposal[i] += factors[0, i, j] * noise[0, j] / math.sqrt(count)
-            gain += (mean[i] ** 2 - proposal[i] ** 2) / (2 * scalars.mean_sd**2)
+        proposal[i] += moments[d, i] / count
+        gain += (mean[i] ** 2 - proposal[i] ** 2) / (2 * scalars.mean_sd**2)
     u = uniform(scalars)
     if u < 1 + gain or u < math.exp(gain):
         for i in range(d):
@@ -65,7 +87,7 @@ def draw_parameters(chain: Chain) -> None:
     slots, whole = chain.order[: scalars.k], 0.0
     for position in range(scalars.k):
         slot, moments = slots[position], chain.moments
-        tally(moments, chain.points, chain.notes[LABEL], chain.mean[slot], position)
+        tally(moments, chain.points, chain.notes[LABEL], chain.mean[slot], float(position))
         factors = chain.factors[slot]
         draw_component(scalars, chain.mean[slot], factors, moments, chain.rate[0], chain.work)
         chain.mass[slot] = gamma(scalars, scalars.concentration + moments[-1, -1])

@@ -57,6 +57,14 @@ def log_likelihood(density: Floats, notes: Floats, mass: Floats, slots: Ints) ->
 
 
 @inlined
+def evaluate(chain: Chain, slot: int) -> None:
+    """A proposed component's densities, in the units of the others."""
+    row = chain.density[slot]
+    log_density(row, chain.points, chain.mean[slot], chain.factors[slot, 1])
+    exponentiate(row, chain.notes[OFFSET])
+
+
+@inlined
 def refresh(chain: Chain) -> None:
     """Recompute every density, in units of each point's largest, so that none underflows."""
     slots, offset = chain.order[: chain.scalars[0].k], lanes.pointer(chain.notes[OFFSET])

@@ -7,20 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesavg.core import autocorrelation, batches
-from bayesavg.core.arrays import Floats
+from bayesavg.core.arrays import Bools, Floats
 from bayesavg.core.errors import Notice
 from bayesavg.core.tasks import Report, Runner
 from bayesavg.jumps.mixtures import state, sweeps
 from bayesavg.jumps.mixtures.draws import Draws
+from bayesavg.jumps.mixtures.plan import Plan, plan_for
 from bayesavg.jumps.mixtures.prior import MixturePrior
 from bayesavg.jumps.mixtures.sample import Sample
 from bayesavg.jumps.mixtures.starts import starts
 from bayesavg.jumps.rounds import Controls, until_precise
 
-METHODS = {"split-merge": sweeps.SPLIT_MERGE, "birth-death": sweeps.BIRTH_DEATH}
 _BATCHES, _DRAWS, _SETTLING = 10, 1_000, 20
 _MOST_R_HAT = 1.1
-_WORK_PER_CALL, _FIRST_ROUND_WORK, _MOST_WORK = 4e6, 2e6, 8e9
+_WORK_PER_CALL, _FIRST_ROUND_WORK, _MOST_WORK = 4e6, 1e7, 8e9
 
 _RIVALS = Notice(
     "Several unlike groupings fit about equally well, and the chains began at different ones. "
@@ -33,7 +33,7 @@ _RIVALS = Notice(
 
 @dataclass(frozen=True)
 class Visits:
-    """One round of all the chains."""
+    """What all the chains did after warm-up."""
 
     trace: NDArray[np.int16]
     """(chain, sweep): the number of components."""
@@ -55,20 +55,34 @@ class Visits:
 
 class _Task(NamedTuple):
     chain: state.Chain
-    method: int
+    plan: Plan
     sweeps: int
     cost: float
+
+
+class _Path(NamedTuple):
+    """Consecutive sweeps of one chain."""
+
+    trace: NDArray[np.int16]
+    draws: Draws
+    """Evenly spaced along the trace."""
+
+    def followed_by(self, other: "_Path") -> "_Path":
+        trace = np.concatenate([self.trace, other.trace])
+        share = min(_DRAWS, len(trace)) / len(trace)
+        parts = [path.draws.thinned(round(share * len(path.trace))) for path in (self, other)]
+        return _Path(trace, Draws.joined(parts))
 
 
 def sweep_cost(sample: Sample) -> float:
     """Roughly, in points of one column."""
     rows, columns = sample.points.shape
-    return float((rows + 200) * (1 + columns + columns**2 / 8) / 2)
+    return float((rows + (200 if columns == 1 else 500)) * (1 + columns + columns**2 / 8) / 2)
 
 
 def default_precision(sample: Sample) -> float:
     rows, columns = sample.points.shape
-    return 0.005 if columns == 1 and rows <= 5_000 else 0.01
+    return 0.005 if columns == 1 and rows <= 1_000 else 0.01
 
 
 def default_steps(sample: Sample) -> int:
@@ -92,30 +106,34 @@ def sample_posterior(
         state.start(sample, prior, log_prior, *each) for each in zip(modes, seeds, strict=True)
     ]
 
-    def advance(code: int, length: int) -> tuple[NDArray[np.int16], Floats]:
-        tasks = [_Task(chain, code, length, cost) for chain in chains]
-        done = runner.map(_advance, tasks, "Sampling mixtures", length * len(tasks))
-        chains[:], traces, kept = zip(*done, strict=True)
-        return np.array(traces), np.vstack(kept)
+    shape = *sample.points.shape, modes[0].k
+    paths: list[_Path] = []
 
-    def run(length: int) -> Visits:
-        visits = _tally(*advance(METHODS[method], length), sample, log_prior > -np.inf)
-        if not visits.agreed and METHODS[method] != sweeps.SPLIT_MERGE:
-            advance(sweeps.SPLIT_MERGE, max(length // 2, _BATCHES))
+    def advance(plan: Plan, length: int) -> list[_Path]:
+        tasks = [_Task(chain, plan, length, cost) for chain in chains]
+        done = list(runner.map(_advance, tasks, "Sampling mixtures", length * len(tasks)))
+        chains[:] = [chain for chain, _ in done]
+        return [path for _, path in done]
+
+    def run(length: int, adding: bool) -> Visits:
+        new = advance(plan_for(method, *shape), length)
+        paths[:] = list(map(_Path.followed_by, paths, new)) if adding else new
+        visits = _tally(paths, sample, log_prior > -np.inf)
+        if not visits.agreed and method != "split-merge":
+            advance(plan_for("split-merge", *shape), max(length // 2, _BATCHES))
         return visits
 
     first = int(np.clip(_FIRST_ROUND_WORK / cost, 500, 5_000))
-    advance(sweeps.FIXED, _SETTLING)
+    advance(Plan(), _SETTLING)
     # Splits and merges leave a poor start far sooner than births and deaths do.
-    advance(sweeps.SPLIT_MERGE, first // 5)
+    advance(plan_for("split-merge", *shape), first // 5)
     visits, notices = until_precise(run, first, controls)
     if not visits.agreed and len({mode.log_mass for mode in modes}) > 1:
         notices.append(_RIVALS)
     return visits, notices
 
 
-def _advance(task: _Task, report: Report) -> tuple[state.Chain, NDArray[np.int16], Floats]:
-    """The chain, its trace as (draw, sweep), and the components of its draws."""
+def _advance(task: _Task, report: Report) -> tuple[state.Chain, _Path]:
     chain, columns = task.chain, len(task.chain.points)
     stride = -(-task.sweeps // _DRAWS)
     trace = np.empty((task.sweeps // stride // _BATCHES * _BATCHES, stride), np.int16)
@@ -123,16 +141,15 @@ def _advance(task: _Task, report: Report) -> tuple[state.Chain, NDArray[np.int16
     room, kept = np.empty((step * len(chain.order), 1 + columns + columns**2)), []
     for start in range(0, len(trace), step):
         part = trace[start : start + step]
-        kept.append(room[: sweeps.advance(chain, task.method, part, room)].copy())
+        kept.append(room[: sweeps.advance(chain, task.plan, part, room)].copy())
         report(part.size)
-    return chain, trace, np.vstack(kept)
+    draws = Draws.unpack(trace[:, -1].astype(np.int64), np.vstack(kept), columns)
+    return chain, _Path(trace.ravel(), draws)
 
 
-def _tally(
-    traces: NDArray[np.int16], kept: Floats, sample: Sample, allowed: NDArray[np.bool_]
-) -> Visits:
-    chains, trace = len(traces), traces.reshape(len(traces), -1)
-    draws = Draws.unpack(traces[..., -1].ravel().astype(np.int64), kept, sample.points.shape[1])
+def _tally(paths: list[_Path], sample: Sample, allowed: Bools) -> Visits:
+    chains, trace = len(paths), np.array([path.trace for path in paths])
+    draws = Draws.joined([path.draws for path in paths])
     parts = trace.reshape(chains * _BATCHES, -1)
     sums = np.array([np.bincount(part, minlength=len(allowed)) for part in parts], dtype=float)
     errors = batches.standard_error(batches.deviations(sums, sums.sum(axis=1)))

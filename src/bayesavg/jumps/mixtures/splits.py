@@ -12,8 +12,8 @@ import math
 
 from bayesavg.core.jit import inlined
 from bayesavg.core.streams import uniform
-from bayesavg.jumps.mixtures import algebra
-from bayesavg.jumps.mixtures.state import IDENTITY, Chain
+from bayesavg.jumps.mixtures import algebra, gibbs
+from bayesavg.jumps.mixtures.state import IDENTITY, ZERO, Chain
 
 
 @inlined
@@ -97,6 +97,36 @@ def log_split_ratio(chain: Chain, parent: int, one: int, two: int, likeness: flo
         for i in range(d):
             ratio += sign * math.lgamma(shape - i / 2)
     return float(ratio)
+
+
+@inlined
+def transfer(chain: Chain, share: float) -> float:
+    """Move a share of the first two components' mass, lumped at a random point, between them.
+
+    Their joint moments stay, so where they overlap this takes far longer steps than Gibbs does.
+    The results fill the two slots after k. Returns the log prior ratio, with the Jacobian, which
+    is NaN if a component gave more than it had.
+    """
+    scalars, order, mean, d = chain.scalars[0], chain.order, chain.mean, chain.mean.shape[1]
+    parent, point, ratio = order[scalars.k + 2], chain.work[0, 0], 0.0
+    merge(chain, parent, order[0], order[1])
+    gibbs.draw_normal(scalars, point, mean[parent], chain.factors[parent, 0], 1.0)
+    for side in range(2):
+        old, new = order[side], order[scalars.k + side]
+        lump, root = (2 * side - 1) * share * chain.mass[parent], chain.factors[new, 0]
+        chain.mass[new] = chain.mass[old] + lump
+        w = lump / chain.mass[new]
+        for i in range(d):
+            gap = point[i] - mean[old, i]
+            mean[new, i] = mean[old, i] + w * gap
+            for j in range(i + 1):
+                root[i, j] = w * (1 - w) * gap * (point[j] - mean[old, j])
+        algebra.square_root(root, chain.work[ZERO], chain.factors[old, 0], w)
+        algebra.divide(chain.factors[new, 1], chain.work[IDENTITY], root)
+        ratio += d * (d + 3) / 2 * math.log(1 - w)
+        for sign, slot in ((1, new), (-1, old)):
+            ratio += sign * _log_prior(chain, slot, algebra.log_determinant(chain.factors[slot, 0]))
+    return ratio
 
 
 @inlined

@@ -12,14 +12,14 @@ from bayesavg.jumps.mixtures.modes import Mode
 from bayesavg.jumps.mixtures.prior import MixturePrior
 from bayesavg.jumps.mixtures.sample import Sample
 
-_REALS = ["log_likelihood", "concentration", "mean_sd", "shape", "rate_shape", "rate_rate"]
+_PRIOR = ["concentration", "mean_sd", "shape", "rate_shape", "rate_rate", "log_normaliser"]
+_REALS = ["log_likelihood", "birth_mass", "log_birth_volume", *_PRIOR]
 _SCALARS = np.dtype(
-    [("random", "u8"), ("k", "i8"), ("rows", "i8"), ("log_normaliser", "f8")]
-    + [(name, "f8") for name in _REALS]
+    [("random", "u8"), ("k", "i8"), ("rows", "i8")] + [(name, "f8") for name in _REALS]
 )
-OFFSET, LIVE, LABEL = range(3)
-"""Rows of `Chain.notes`: the log of each point's unit of density, 1 unless it is padding, and the
-position in `order` of its component."""
+OFFSET, LIVE, LABEL, SIDE = range(4)
+"""Rows of `Chain.notes`: the log of each point's unit of density, 1 unless it is padding, the
+position in `order` of its component, and its side of a split (0 or 1, or -1 if it has no part)."""
 ZERO, IDENTITY = 4, 5
 _SPARE_SLOTS = 2
 
@@ -50,8 +50,15 @@ class Chain(NamedTuple):
     points, where z is a point less the mean, followed by 1."""
     rate: Floats
     """(2, column): the rate of the precisions' prior, and the least that it may be."""
+    outline: Floats
+    """(2, column): the points' mean, and the log of their sd over the prior's `mean_sd`."""
+    nursery: Floats
+    """(2, column): the mean and sd of a newborn's mean."""
     work: Floats
     """Square matrices for scratch. The last stays the identity, and the one before it zero."""
+    queue: Ints
+    groups: Floats
+    """With `queue`, scratch for sorting points into two groups."""
 
 
 def start(
@@ -68,7 +75,7 @@ def start(
         log_prior=log_prior,
         rounded=sample.intervals(),
         points=lanes.zeros(columns, rows),
-        notes=lanes.zeros(3, rows),
+        notes=lanes.zeros(4, rows),
         density=lanes.zeros(slots, rows),
         order=np.arange(slots),
         mass=np.ones(slots),
@@ -76,14 +83,20 @@ def start(
         factors=np.zeros((slots, 2, columns, columns)),
         moments=np.zeros((columns + 1, columns + 1)),
         rate=np.zeros((2, columns)),
+        outline=np.zeros((2, columns)),
+        nursery=np.zeros((2, columns)),
         work=np.tile(np.eye(columns), (6, 1, 1)),
+        queue=np.zeros(rows + 1, np.int64),
+        groups=np.zeros((2, columns + 3, max(columns, 4))),
     )
-    chain.work[ZERO] = 0
+    chain.work[ZERO], chain.notes[SIDE] = 0, -1
     chain.scalars["k"], chain.scalars["random"] = k, seed.generate_state(1, np.uint64)
     chain.points[:, :rows], chain.notes[LIVE, :rows] = sample.points.T, 1
     chain.mass[:k], chain.mean[:k] = mode.mixture.weight * k, mode.mixture.mean
     chain.factors[:k, 0], chain.factors[:k, 1] = mode.mixture.root, np.linalg.inv(mode.mixture.root)
     chain.rate[:] = mode.rate, chain.scalars["shape"] * sample.least_variance
+    if rows:
+        chain.outline[:] = sample.points.mean(0), np.log(sample.points.std(0) / prior.mean_sd)
     return chain
 
 

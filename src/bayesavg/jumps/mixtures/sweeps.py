@@ -1,10 +1,11 @@
 """A sweep: change the number of components, then update the allocations and the parameters.
 
-Jumps are judged on the likelihood summed over allocations (Cappé, Robert and Rydén 2003), so they
-never wait for a lucky reallocation.
+Most jumps are judged on the likelihood summed over allocations (Cappé, Robert and Rydén 2003), so
+they never wait for a lucky reallocation.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,18 +13,16 @@ from numpy.typing import NDArray
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.jit import inlined, kernel
 from bayesavg.core.streams import uniform
-from bayesavg.jumps.mixtures import gibbs, likelihood, splits
-from bayesavg.jumps.mixtures.algebra import gamma
-from bayesavg.jumps.mixtures.state import OFFSET, Chain
+from bayesavg.jumps.mixtures import births, gibbs, likelihood, sorting, splits
+from bayesavg.jumps.mixtures.plan import Plan
+from bayesavg.jumps.mixtures.state import Chain
 
-FIXED, SPLIT_MERGE, BIRTH_DEATH = range(3)
-_JUMPS = 8
-_DURATION = 2.0
-"""Of the birth-death process in each sweep. Births come at rate 1."""
+_BIRTH, _SPLIT, _TRANSFER = range(3)
+"""Places in a `Plan`. Each is also how many components the move drops, unless it lowers k."""
 
 
 @kernel
-def advance(chain: Chain, method: int, trace: NDArray[np.int16], kept: Floats) -> int:
+def advance(chain: Chain, plan: Plan, trace: NDArray[np.int16], kept: Floats) -> int:
     """Run a sweep for each cell of `trace`, which gets k. Returns the rows of `kept` filled.
 
     After each row of the trace, a row of `kept` gets each component's mass, mean and factor.
@@ -32,11 +31,16 @@ def advance(chain: Chain, method: int, trace: NDArray[np.int16], kept: Floats) -
     for draw in range(len(trace)):
         for sweep in range(trace.shape[1]):
             likelihood.refresh(chain)
-            if method == BIRTH_DEATH:
-                _run_process(chain)
-            for attempt in range(_JUMPS if method == SPLIT_MERGE else 0):
-                _jump(chain, attempt % 2 == 0)
+            if plan.duration:
+                births.run_process(chain, plan.duration)
+            for move in range(3):
+                if move == _BIRTH and plan.births:
+                    births.choose_nursery(chain)
+                for _ in range(_attempts(scalars, plan[move])):
+                    _jump(chain, move)
             likelihood.allocate(chain)
+            for _ in range(_attempts(scalars, plan.sortings)):
+                sorting.split_or_merge(chain)
             likelihood.move_rounded(chain)
             gibbs.draw_parameters(chain)
             trace[draw, sweep] = scalars.k
@@ -51,20 +55,31 @@ def advance(chain: Chain, method: int, trace: NDArray[np.int16], kept: Floats) -
 
 
 @inlined
-def _jump(chain: Chain, splitting: bool) -> None:
-    """One reversible jump. It would drop the first few of `order`, and add those after k."""
+def _attempts(scalars: Any, mean: float) -> int:
+    return int(mean + uniform(scalars))
+
+
+@inlined
+def _jump(chain: Chain, move: int) -> None:
+    """One Metropolis step. It would drop the first few of `order`, and add those after k."""
     scalars, order = chain.scalars[0], chain.order
     k, up = scalars.k, uniform(scalars) < 0.5
-    new = k + 1 if up else k - 1
-    log_ratio = chain.log_prior[new] - chain.log_prior[k]
-    if log_ratio == -math.inf:
+    new = k if move == _TRANSFER else k + 1 if up else k - 1
+    log_ratio, dropped = chain.log_prior[new] - chain.log_prior[k], move + (new < k)
+    if log_ratio == -math.inf or dropped > k:
         return
     _swap(order, 0, int(uniform(scalars) * k))
-    log_up = _split_or_merge(chain, up) if splitting else _birth_or_death(chain, up)
-    log_ratio += log_up if up else -log_up
-    dropped = int(splitting) + int(not up)
+    if dropped == 2:
+        _swap(order, 1, splits.choose_partner(chain))
+    if move == _TRANSFER:
+        log_ratio = _transfer(chain, up)
+    else:
+        log_up = _split_or_merge(chain, up) if move == _SPLIT else _birth_or_death(chain, up)
+        log_ratio += log_up if up else -log_up
+    if not log_ratio > -math.inf:
+        return
     for slot in order[k : new + dropped]:
-        _evaluate(chain, slot)
+        likelihood.evaluate(chain, slot)
     slots = order[dropped : new + dropped]
     proposed = likelihood.log_likelihood(chain.density, chain.notes, chain.mass, slots)
     if math.log(uniform(scalars)) < log_ratio + proposed - scalars.log_likelihood:
@@ -76,13 +91,13 @@ def _jump(chain: Chain, splitting: bool) -> None:
 @inlined
 def _split_or_merge(chain: Chain, up: bool) -> float:
     """Propose, and return the log ratio for the split, without the likelihood or k's prior."""
-    order, k = chain.order, chain.scalars[0].k
-    likeness = (len(chain.points) + 1) * 4.0 ** uniform(chain.scalars[0])
+    scalars, order = chain.scalars[0], chain.order
+    k, d = scalars.k, len(chain.points)
+    likeness = (d + 1) * (2 + math.sqrt(scalars.rows) / 3) ** uniform(scalars)
     if up:
         parent, one, two = order[0], order[k], order[k + 1]
         splits.split(chain, parent, one, two, likeness)
     else:
-        _swap(order, 1, splits.choose_partner(chain))
         parent, one, two = order[k], order[0], order[1]
         splits.merge(chain, parent, one, two)
     fewer, others = (k, 1) if up else (k - 1, 2)
@@ -92,62 +107,21 @@ def _split_or_merge(chain: Chain, up: bool) -> float:
 
 @inlined
 def _birth_or_death(chain: Chain, up: bool) -> float:
-    """As `_split_or_merge`. A newborn is light, or many points would refuse it."""
-    scalars = chain.scalars[0]
-    scale = min(1.0, 30.0 ** uniform(scalars) * 2 / (scalars.rows + 1))
-    slot = chain.order[scalars.k if up else 0]
+    """As `_split_or_merge`."""
+    slot = chain.order[chain.scalars[0].k if up else 0]
     if up:
-        _draw_from_prior(chain, slot, scale)
-    return float(scalars.concentration * math.log(scale) + chain.mass[slot] * (1 / scale - 1))
+        births.draw_newborn(chain, slot)
+    return births.log_birth_ratio(chain, slot)
 
 
 @inlined
-def _run_process(chain: Chain) -> None:
-    """Stephens's (2000) process: births from the prior, and deaths at rates that balance them."""
-    scalars, order, log_prior = chain.scalars[0], chain.order, chain.log_prior
-    time = 0.0
-    while True:
-        k = scalars.k
-        total = 1.0 if log_prior[k + 1] > -math.inf else 0.0
-        victim, log_odds = -1, log_prior[k - 1] - log_prior[k]
-        for position in range(k + 1 if log_odds > -math.inf else 0):
-            # Each component in turn stands last and is left out, after a first pass with all.
-            _swap(order, max(position - 1, 0), k - 1)
-            slots = order[: k - 1 if position else k]
-            value = likelihood.log_likelihood(chain.density, chain.notes, chain.mass, slots)
-            _swap(order, max(position - 1, 0), k - 1)
-            if position == 0:
-                log_odds -= value
-                continue
-            rate = math.exp(min(log_odds + value, 600.0)) / k
-            total += rate
-            if uniform(scalars) * total < rate:
-                victim = position - 1
-        time -= math.log(uniform(scalars)) / total
-        if not time < _DURATION:
-            return
-        if victim < 0:
-            _draw_from_prior(chain, order[k], 1.0)
-            _evaluate(chain, order[k])
-        else:
-            _swap(order, victim, k - 1)
-        scalars.k += 1 if victim < 0 else -1
-
-
-@inlined
-def _draw_from_prior(chain: Chain, slot: int, mass_scale: float) -> None:
-    scalars, moments = chain.scalars[0], chain.moments
-    moments[:] = 0.0
-    factors = chain.factors[slot]
-    gibbs.draw_component(scalars, chain.mean[slot], factors, moments, chain.rate[0], chain.work)
-    chain.mass[slot] = mass_scale * gamma(scalars, scalars.concentration)
-
-
-@inlined
-def _evaluate(chain: Chain, slot: int) -> None:
-    row = chain.density[slot]
-    likelihood.log_density(row, chain.points, chain.mean[slot], chain.factors[slot, 1])
-    likelihood.exponentiate(row, chain.notes[OFFSET])
+def _transfer(chain: Chain, up: bool) -> float:
+    """Propose, and return the log ratio without the likelihood."""
+    scalars, order = chain.scalars[0], chain.order
+    k, size = scalars.k, 0.1 * (3 / math.sqrt(scalars.rows + 1)) ** uniform(scalars)
+    ratio = splits.transfer(chain, size if up else -size)
+    before = splits.pairing(chain, order[0], order[1], 2, k)
+    return ratio + math.log(splits.pairing(chain, order[k], order[k + 1], 2, k) / before)
 
 
 @inlined

@@ -23,7 +23,7 @@ _LARGEST_CORRECTION = 3.0
 
 @dataclass(frozen=True)
 class Visits:
-    """One round of all the chains."""
+    """What all the chains did after warm-up."""
 
     trace: Ints
     """(chain, step): the model."""
@@ -34,7 +34,20 @@ class Visits:
     arrivals: Ints
     r_hat: float
     draws: list[Floats]
-    """Of each model's parameters, chain after chain."""
+    """Of each model's parameters, chain after chain within each round."""
+
+    def followed_by(self, other: "Visits") -> "Visits":
+        """Each round has a working prior of its own, so their estimates are averaged."""
+        trace = np.hstack([self.trace, other.trace])
+        new = other.trace.size / trace.size
+        return Visits(
+            trace,
+            (1 - new) * self.log_factors + new * other.log_factors,
+            (1 - new) * self.deviations + new * other.deviations,
+            self.arrivals + other.arrivals,
+            (1 - new) * self.r_hat + new * other.r_hat,
+            [np.vstack(both) for both in zip(self.draws, other.draws, strict=True)],
+        )
 
     def errors_against(self, weights: Floats) -> Floats:
         """Of each log evidence less a weighted mean of them all."""
@@ -54,12 +67,16 @@ class Visits:
 def sample_models(
     population: Population, moves: Sequence[Move], controls: Controls, progress: bool
 ) -> tuple[Visits, list[Notice]]:
-    def run(length: int) -> Visits:
+    counted: list[Visits] = []
+
+    def run(length: int, adding: bool) -> Visits:
         bar = ProgressBar("Sampling models")
         try:
-            return _round(population, moves, length, bar.show if progress else lambda _: None)
+            new = _round(population, moves, length, bar.show if progress else lambda _: None)
         finally:
             bar.close()
+        counted[:] = [counted[0].followed_by(new) if adding else new]
+        return counted[0]
 
     return until_precise(run, _FIRST_LENGTH, controls)
 
