@@ -25,10 +25,8 @@ if TYPE_CHECKING:
     from bayesavg.api.evidence.nested_models import savage_dickey
     from bayesavg.api.evidence.result import Evidence
     from bayesavg.api.export import export
-    from bayesavg.api.fit import Fit
-    from bayesavg.api.fitting import fit
     from bayesavg.api.jumps.mixture import mixture
-    from bayesavg.api.jumps.mixture_result import Mixture
+    from bayesavg.api.jumps.mixture_result import MixtureFit
     from bayesavg.api.jumps.models import product_space, reversible_jump
     from bayesavg.api.jumps.models_result import SampledComparison
     from bayesavg.api.networks.fitting import network
@@ -42,9 +40,11 @@ if TYPE_CHECKING:
     from bayesavg.api.predictive.score import LooScore, Score
     from bayesavg.api.predictive.stack import stack
     from bayesavg.api.predictive.validation import Validation, cross_validate, holdout
+    from bayesavg.api.regression.fit import Fit
+    from bayesavg.api.regression.fitting import fit
+    from bayesavg.api.regression.sensitivity import Sensitivity
+    from bayesavg.api.regression.tables import Hypothesis, Search
     from bayesavg.api.saving import load
-    from bayesavg.api.sensitivity import Sensitivity
-    from bayesavg.api.tables import Hypothesis, Search
     from bayesavg.io.draws import read_draws
     from bayesavg.jumps.mixtures.prior import MixturePrior
     from bayesavg.jumps.models.jump import Jump
@@ -66,7 +66,7 @@ __all__ = [
     "InputError",
     "Jump",
     "LooScore",
-    "Mixture",
+    "MixtureFit",
     "MixturePrior",
     "Model",
     "Network",
@@ -121,11 +121,11 @@ _HOMES = {
     "Ensemble": "api.ensemble.single",
     "Evidence": "api.evidence.result",
     "EvidenceComparison": "api.evidence.comparison",
-    "Fit": "api.fit",
-    "Hypothesis": "api.tables",
+    "Fit": "api.regression.fit",
+    "Hypothesis": "api.regression.tables",
     "Jump": "jumps.models.jump",
     "LooScore": "api.predictive.score",
-    "Mixture": "api.jumps.mixture_result",
+    "MixtureFit": "api.jumps.mixture_result",
     "MixturePrior": "jumps.mixtures.prior",
     "Model": "marginal.model",
     "Network": "api.networks.result",
@@ -133,8 +133,8 @@ _HOMES = {
     "RollingEnsemble": "api.ensemble.rolling",
     "SampledComparison": "api.jumps.models_result",
     "Score": "api.predictive.score",
-    "Search": "api.tables",
-    "Sensitivity": "api.sensitivity",
+    "Search": "api.regression.tables",
+    "Sensitivity": "api.regression.sensitivity",
     "Validation": "api.predictive.validation",
     "Verification": "api.ensemble.verification",
     "aic": "api.predictive.criteria",
@@ -151,7 +151,7 @@ _HOMES = {
     "evidence": "api.evidence.from_model",
     "evidence_from_draws": "api.evidence.from_draws",
     "export": "api.export",
-    "fit": "api.fitting",
+    "fit": "api.regression.fitting",
     "holdout": "api.predictive.validation",
     "load": "api.saving",
     "loo": "api.predictive.loo",

@@ -18,7 +18,7 @@ except ImportError as error:
         "bayesavg.sklearn needs scikit-learn 1.6 or later: pip install 'bayesavg[sklearn]'."
     ) from error
 
-from bayesavg.api import fitting
+from bayesavg.api.regression import fitting
 from bayesavg.core.arrays import Bools, Floats
 from bayesavg.core.checks import number_between, one_of
 from bayesavg.core.errors import InputError, quoted

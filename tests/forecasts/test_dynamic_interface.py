@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import bayesavg as ba
-from bayesavg.api import saved_dynamic
+from bayesavg.api.dynamic import saved as saved_dynamic
 from bayesavg.cli import run
 
 FORMULA = "y ~ lag(y) + a + b"

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import bayesavg as ba
-from bayesavg.api.findings import findings
-from bayesavg.api.methods import describe
-from bayesavg.api.reproduction import python_call
+from bayesavg.api.regression.findings import findings
+from bayesavg.api.regression.methods import describe
+from bayesavg.api.regression.reproduction import python_call
 
 
 @pytest.fixture(scope="module")

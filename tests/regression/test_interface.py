@@ -247,3 +247,9 @@ def test_levels_that_look_alike_are_pointed_out():
         ba.fit("SO2 ~ site", data.assign(site=["North", "South", "north.", "East"] * 10))
     genes = ba.fit("SO2 ~ gene", data.assign(gene=["AA", "Aa", "aa", "Aa"] * 10))
     assert [notice.kind for notice in genes.notices] == ["look-alike-levels"]
+
+
+def test_a_level_that_only_a_dropped_row_holds_gets_no_prediction():
+    data = ba.dataset("usair").assign(site=["a", "b"] * 20 + ["c"])
+    fit = ba.fit("SO2 ~ site + temp", data.assign(SO2=data["SO2"].where(data["site"] != "c")))
+    assert fit.predict()["mean"].isna().tolist() == [False] * 40 + [True]

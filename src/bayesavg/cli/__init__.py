@@ -10,6 +10,15 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from bayesavg import InputError, ReliabilityWarning, __version__
+from bayesavg.cli.compare import compare
+from bayesavg.cli.datasets import datasets
+from bayesavg.cli.dynamic import dynamic
+from bayesavg.cli.ensemble import ensemble
+from bayesavg.cli.fit import fit
+from bayesavg.cli.mixture import mixture
+from bayesavg.cli.network import network
+from bayesavg.cli.predict import predict
+from bayesavg.cli.sensitivity import sensitivity
 
 _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 
@@ -21,19 +30,8 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-_COMMANDS = [
-    "fit",
-    "predict",
-    "sensitivity",
-    "mixture",
-    "ensemble",
-    "dynamic",
-    "network",
-    "compare",
-    "datasets",
-]
-for _name in _COMMANDS:  # By path, so that a command imports only its own options.
-    app.command(f"bayesavg.cli.{_name}:{_name}")
+for command in (fit, predict, sensitivity, compare, mixture, network, ensemble, dynamic, datasets):
+    app.command(command)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -12,9 +12,10 @@ from bayesavg.api.dynamic.result import DynamicFit
 from bayesavg.api.dynamic.summary import latest_coefficients
 from bayesavg.api.saving import load
 from bayesavg.cli import output
+from bayesavg.cli.values import numbers_by_name, numbers_in
 from bayesavg.core.errors import InputError
 from bayesavg.core.tasks import Runner
-from bayesavg.core.text import split_list, split_terms
+from bayesavg.core.text import split_terms
 from bayesavg.io.dates import show_date
 from bayesavg.io.frames import as_frame
 from bayesavg.regression.formula import column_names
@@ -64,19 +65,14 @@ def resumed(data: str, saved: str, reading: Options, runner: Runner) -> DynamicF
 
 
 def _numbers(name: str, text: str) -> list[float]:
-    try:
-        return [float(part) for part in split_list(text)]
-    except ValueError:
-        option = name.replace("_", "-")
-        raise InputError(f"--{option} takes numbers, as in 0.95,0.99; got {text!r}.") from None
+    return [float(each) for each in numbers_in(f"--{name.replace('_', '-')}", text)]
 
 
 def _prior_variance(text: str) -> float | dict[str, float] | str:
+    if "=" in text:
+        return dict(numbers_by_name("--prior-variance", text))
     try:
-        if "=" not in text:
-            return text if text == "auto" else float(text)
-        pairs = (part.rsplit("=", 1) for part in split_list(text))
-        return {name.strip().strip("`"): float(value) for name, value in pairs}
+        return text if text == "auto" else float(text)
     except ValueError:
         raise InputError(
             "--prior-variance takes a number, or one for each column as in Intercept=100,a=1; "

@@ -109,7 +109,8 @@ def ensemble(
     """
     from bayesavg.api.ensemble import fitting
     from bayesavg.cli.destinations import Destinations
-    from bayesavg.cli.ensemble_results import Report, numbers_in, read_table
+    from bayesavg.cli.ensemble_results import Report, read_table
+    from bayesavg.cli.values import numbers_in
     from bayesavg.core.text import split_list
 
     model, windows = model or EnsembleOptions(), windows or WindowOptions()

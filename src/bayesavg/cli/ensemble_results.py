@@ -10,8 +10,8 @@ from bayesavg.api.ensemble.cases import show_lead
 from bayesavg.api.ensemble.rolling import RollingEnsemble
 from bayesavg.api.ensemble.single import Ensemble
 from bayesavg.cli import output
+from bayesavg.cli.values import numbers_in
 from bayesavg.core.errors import InputError, Notice, ReliabilityWarning
-from bayesavg.core.text import split_list
 from bayesavg.io.dates import show_date
 from bayesavg.io.frames import as_frame
 from bayesavg.report.document import Section, Table
@@ -76,7 +76,7 @@ class Report:
     def _text(self) -> str:
         more: list[Section] = []
         if self._verification is not None:
-            more.append(self._verification.summary().sections[0])
+            more += [s for s in self._verification.summary().sections if isinstance(s, Table)]
         if self._windows is not None:
             legend = "difference is from the best length, and error is its standard error."
             more.append(Table("Lengths of window", self._windows.map(cell), legend))
@@ -101,13 +101,6 @@ class Report:
 
 def read_table(path: str, wanted: set[str], reading: dict[str, Any]) -> pd.DataFrame:
     return output.numbered(as_frame(path, wanted, **reading), "row")
-
-
-def numbers_in(option: str, text: str) -> list[Any]:
-    try:
-        return [int(part) if part.isdigit() else float(part) for part in split_list(text)]
-    except ValueError:
-        raise InputError(f"{option} takes numbers separated by commas; got {text!r}.") from None
 
 
 def _fits(fit: RollingEnsemble) -> list[dict[Any, Any]]:

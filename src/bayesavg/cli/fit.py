@@ -65,7 +65,7 @@ def fit(
         if outputs.table:
             destinations.write_tables(fitted.coefficients(level, results.conditional))
         if outputs.report:
-            from bayesavg.api.report import write_report
+            from bayesavg.api.regression.report import write_report
 
             shown = ("level", "given", "without", "single")
             command = regression.command(**{name: getattr(results, name) for name in shown})

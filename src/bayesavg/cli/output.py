@@ -13,7 +13,6 @@ import pandas as pd
 from bayesavg import __version__
 from bayesavg.core.errors import Notice
 from bayesavg.report.document import Document, Notes, Section, Table
-from bayesavg.report.numbers import cell
 
 
 class Result(NamedTuple):
@@ -25,8 +24,7 @@ class Result(NamedTuple):
     is_list: bool = False
 
     def section(self) -> Table:
-        inner = list(range(1, self.table.index.nlevels))
-        return Table(self.title, self.table.reset_index(inner).map(cell))
+        return Table.of(self.title, self.table)
 
 
 def by_key(results: Iterable[Result]) -> dict[str, Any]:

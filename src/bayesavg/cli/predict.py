@@ -35,7 +35,7 @@ def predict(
         Write the predictions, or any survival curves, to this .csv, .xlsx, .md or .tex file, and
         do not print them.
     """
-    from bayesavg.api.fit import Fit
+    from bayesavg.api.regression.fit import Fit
     from bayesavg.api.saving import load
     from bayesavg.cli import output
     from bayesavg.cli.destinations import Destinations

@@ -8,12 +8,12 @@ from typing import Self
 import pandas as pd
 
 from bayesavg.api.arguments import interval_level
-from bayesavg.api.fit import Fit
+from bayesavg.api.regression.fit import Fit
 from bayesavg.cli.options import PredictionOptions
 from bayesavg.cli.output import Result, numbered
+from bayesavg.cli.values import numbers_in
 from bayesavg.core.checks import one_of
 from bayesavg.core.errors import InputError
-from bayesavg.core.text import split_list
 from bayesavg.regression.formula import column_names
 
 
@@ -29,12 +29,7 @@ class Predictions:
     def of(cls, options: PredictionOptions, level: float | None) -> Self:
         one_of("thing to predict", options.of, ["mean", "observation"])
         one_of("scale", options.scale, ["response", "link"])
-        try:
-            times = [float(each) for each in split_list(options.survival or "")]
-        except ValueError:
-            raise InputError(
-                f"--survival takes times such as 30,365; got {options.survival!r}."
-            ) from None
+        times = numbers_in("--survival", options.survival or "")
         return cls(options, interval_level(level) or 0.95, times)
 
     def results(self, fit: Fit, new: pd.DataFrame) -> Iterator[Result]:

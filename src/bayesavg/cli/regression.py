@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from bayesavg.api import fitting
-from bayesavg.api.fit import Fit
+from bayesavg.api.regression import fitting
+from bayesavg.api.regression.fit import Fit
 from bayesavg.cli.options import FileOptions, ModelOptions, SearchOptions
 from bayesavg.core.errors import InputError
 from bayesavg.core.text import split_terms

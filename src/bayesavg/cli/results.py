@@ -8,12 +8,13 @@ from typing import Any
 import pandas as pd
 
 from bayesavg.api.arguments import interval_level
-from bayesavg.api.fit import Fit
+from bayesavg.api.regression.fit import Fit
 from bayesavg.cli import output
 from bayesavg.cli.options import PredictionOptions, ResultOptions
 from bayesavg.cli.output import Result, numbered
 from bayesavg.cli.predictions import Predictions
 from bayesavg.cli.regression import Regression
+from bayesavg.cli.values import numbers_by_name
 from bayesavg.core.checks import one_of, whole_number
 from bayesavg.core.errors import InputError
 from bayesavg.core.text import split_list
@@ -157,11 +158,7 @@ class Requests:
 
 
 def _weights(text: str) -> dict[str, float]:
-    try:
-        pairs = [part.rsplit("=", 1) for part in split_list(text)]
-        weights: dict[str, float] = defaultdict(float)
-        for name, weight in pairs:
-            weights[name.strip().strip("`")] += float(weight)
-    except ValueError:
-        raise InputError(f"Cannot read the combination {text!r}. Write it as a=1,b=-1.") from None
+    weights: dict[str, float] = defaultdict(float)
+    for name, weight in numbers_by_name("the combination", text):
+        weights[name] += weight
     return weights

@@ -98,6 +98,8 @@ def set_up(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis, 
     family: Family
     if is_linear:
         family = penalise(reduce_data(design, order, term_widths, data, runner), prior)
+        if family.geometry.is_wide:  # It has overwritten the columns, so none may read them.
+            design = replace(design, rows=replace(design.rows, x=design.rows.x[:, :0]))
     else:
         columns = order, term_widths
         family = build_generalised(

@@ -4,10 +4,15 @@ import html
 import re
 import textwrap
 import unicodedata
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import pandas as pd
+
+from bayesavg.core.errors import Notice
+from bayesavg.report.numbers import cell
 
 _WIDTH = 88
 _NUMBER = re.compile(r"([<>] )?[-+]?(\d[\d,.]*(e[-+]?\d+)?|inf|nan)|")
@@ -31,6 +36,12 @@ class Table:
     cells: pd.DataFrame
     """Already formatted as text."""
     legend: str = ""
+
+    @classmethod
+    def of(cls, title: str, values: pd.DataFrame, legend: str = "") -> Self:
+        """From any values. Inner levels of the index become the first columns."""
+        flat = values.reset_index(list(range(1, values.index.nlevels)))
+        return cls(title, flat.map(cell), legend)
 
     def text(self) -> str:
         if self.cells.empty:
@@ -80,6 +91,13 @@ class Document:
     title: str
     sections: Sequence[Section]
 
+    @classmethod
+    def of(cls, title: str, sections: Iterable[Section], notices: Sequence[Notice]) -> Self:
+        """With the doubtful notices first, and the others last."""
+        warnings = Notes("Warnings", [notice for notice in notices if notice.doubtful])
+        others = Notes("Notices", [notice for notice in notices if not notice.doubtful])
+        return cls(title, [warnings, *sections, others])
+
     def __repr__(self) -> str:
         parts = [self.title, *(section.text() for section in self.sections)]
         return "\n\n".join(part for part in parts if part)
@@ -90,6 +108,19 @@ class Document:
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><h3>{_escape(self.title)}</h3>{body}</div>'
         )
+
+
+class Summarised(ABC):
+    """A result that shows its summary when printed, and in a notebook."""
+
+    @abstractmethod
+    def summary(self) -> Document: ...
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
 
 def _escape(text: str) -> str:

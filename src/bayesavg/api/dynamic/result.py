@@ -18,7 +18,7 @@ from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.core.tasks import Runner
 from bayesavg.io.frames import as_frame
 from bayesavg.io.output import FilePath
-from bayesavg.report.document import Document
+from bayesavg.report.document import Document, Summarised
 from bayesavg.report.numbers import cell
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from bayesavg.api.dynamic.plotting import DynamicPlots
 
 
-class DynamicFit:
+class DynamicFit(Summarised):
     """Regressions averaged over time. `print` it for a summary.
 
     Its tables are on the data's index. A forecast uses only earlier responses; everything else in
@@ -180,9 +180,9 @@ class DynamicFit:
 
     def save(self, path: FilePath) -> None:
         """Write a file from which `ba.load` can carry on."""
-        from bayesavg.api import saved_dynamic
+        from bayesavg.api.dynamic import saved
 
-        saved_dynamic.save(self._study, path)
+        saved.save(self._study, path)
 
     # Showing
 
@@ -194,12 +194,6 @@ class DynamicFit:
 
     def summary(self, models: int = 5) -> Document:
         return summarise(self._study, self.models(models))
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     def _with(self, new: Any, needed: Iterable[str]) -> tuple[History, int]:
         """The history with these rows, and their number."""

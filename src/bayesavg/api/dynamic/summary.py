@@ -8,7 +8,7 @@ import pandas as pd
 from bayesavg.api.dynamic.backtest import own_errors, scores
 from bayesavg.api.dynamic.study import Study
 from bayesavg.io.dates import show_date
-from bayesavg.report.document import Document, Facts, Notes, Table
+from bayesavg.report.document import Document, Facts, Table
 from bayesavg.report.numbers import cell, probability
 
 
@@ -22,9 +22,8 @@ def summarise(study: Study, models: pd.DataFrame) -> Document:
         Table("Most probable models after the last row", pd.DataFrame(listed)),
         _grid(study),
         _scores(study),
-        Notes("Notices", study.notices()),
     ]
-    return Document("Dynamic model averaging", sections)  # type: ignore[arg-type]
+    return Document.of("Dynamic model averaging", sections, study.notices())  # type: ignore[arg-type]
 
 
 def latest_coefficients(study: Study) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """What a single fit and a rolling one share."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from bayesavg.core.distributions import Mixture
 from bayesavg.core.errors import Notice
 from bayesavg.forecasts.ensemble.families import FAMILIES
 from bayesavg.forecasts.ensemble.fitting import Settings
-from bayesavg.report.document import Document, Facts, Notes, Section
+from bayesavg.report.document import Document, Facts, Section, Summarised
 
 if TYPE_CHECKING:
     from bayesavg.api.ensemble.plots import EnsemblePlots
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _SAFEGUARDS = ("least_mean", "least_chance")
 
 
-class Calibrated(ABC):
+class Calibrated(Summarised):
     notices: list[Notice]
     """What was left out or is in doubt, as sentences that programs can sort by `kind`."""
 
@@ -79,15 +79,6 @@ class Calibrated(ABC):
         return EnsemblePlots(self)
 
     @abstractmethod
-    def summary(self) -> Document: ...
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
-    @abstractmethod
     def _mixture(self, cases: Cases) -> Mixture: ...
 
     def _read(self, new: Any, observed: Any = None) -> Cases:
@@ -106,14 +97,10 @@ class Calibrated(ABC):
         model = f"{family}; bias: {settings.bias}; spread: {spread}"
         if settings.tune_spread or settings.cross_validate:
             model += f", tuned by {'held-out ' * settings.cross_validate}CRPS"
-        return Document(
+        return Document.of(
             f"Ensemble model averaging for {self._layout.observed}",
-            [
-                Notes("Warnings", [notice for notice in self.notices if notice.doubtful]),
-                Facts({"Model": model, "Members": members} | facts),
-                *sections,
-                Notes("Notices", [notice for notice in self.notices if not notice.doubtful]),
-            ],
+            [Facts({"Model": model, "Members": members} | facts), *sections],
+            self.notices,
         )
 
 

@@ -13,14 +13,14 @@ from bayesavg.core.checks import number_between, whole_number
 from bayesavg.core.distributions import Mixture
 from bayesavg.core.errors import InputError, Notice
 from bayesavg.forecasts.ensemble.scores import error_of_mean, rank_counts, score_rows
-from bayesavg.report.document import Document, Notes, Table
+from bayesavg.report.document import Document, Summarised, Table
 from bayesavg.report.numbers import cell
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Verification:
+class Verification(Summarised):
     """Scores over the rows that have both a forecast and an observation."""
 
     scores: pd.DataFrame
@@ -81,13 +81,7 @@ class Verification:
             "lower is better. error is the standard error of the difference."
         )
         table = Table(f"Mean scores over {len(self.pit):,} rows", self.scores.map(cell), legend)
-        return Document("Verification", [table, Notes("Notices", self.notices)])
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+        return Document.of("Verification", [table], self.notices)
 
 
 @dataclass(frozen=True)

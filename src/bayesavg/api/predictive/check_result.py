@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayesavg.api.predictive.score import fixed, notes
+from bayesavg.api.predictive.score import fixed
 from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import number_between, one_of
 from bayesavg.core.errors import Notice
-from bayesavg.report.document import Document, Facts, Table
+from bayesavg.report.document import Document, Facts, Summarised, Table
 from bayesavg.report.numbers import significant
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _LEVELS = (0.5, 0.8, 0.9, 0.95)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Check:
+class Check(Summarised):
     """Posterior predictive checks. `print` it for a summary."""
 
     table: pd.DataFrame
@@ -62,15 +62,7 @@ class Check:
             Table("Statistics of the data and of their replicates", cells, legend),
             Table(title, self.coverage().map(fixed, digits=3)),
         ]
-        return Document(
-            "Posterior predictive checks", [Facts(facts), *tables, *notes(self.notices)]
-        )
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+        return Document.of("Posterior predictive checks", [Facts(facts), *tables], self.notices)
 
 
 @dataclass(frozen=True)

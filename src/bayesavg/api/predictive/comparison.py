@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesavg.api.predictive import inputs, weighing
 from bayesavg.api.predictive.alignment import Aligned, align
-from bayesavg.api.predictive.score import CRITERIA, TITLES, Score, fixed, notes
+from bayesavg.api.predictive.score import CRITERIA, TITLES, Score, fixed
 from bayesavg.api.weighting import Comparison, ComparisonPlots
 from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.report.document import Document, Facts, Table
@@ -139,12 +139,9 @@ class PredictiveComparison(Comparison):
         legend += " clear: whether the difference from the best is large enough to call."
         if hidden := len(ranked) - len(shown):
             legend += f" {hidden:,} more models are in .table."
-        sections = [
-            Facts(facts),
-            Table("From best to worst", self._cells(shown), legend),
-            *notes(self.notices),
-        ]
-        return Document(f"Models compared by {TITLES[first.kind]}", sections)
+        table = Table("From best to worst", self._cells(shown), legend)
+        title = f"Models compared by {TITLES[first.kind]}"
+        return Document.of(title, [Facts(facts), table], self.notices)
 
     def _cells(self, table: pd.DataFrame) -> pd.DataFrame:
         is_loss = self._measure not in ("elpd", *CRITERIA)

@@ -9,13 +9,13 @@ import pandas as pd
 
 from bayesavg.api import arguments
 from bayesavg.api.predictive import inputs
-from bayesavg.api.predictive.score import fixed, notes
+from bayesavg.api.predictive.score import fixed
 from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted, unknown_name
 from bayesavg.io.draws import UNNAMED, Variable, read_variables
 from bayesavg.predictive.divergences import distances, most_telling
-from bayesavg.report.document import Document, Table
+from bayesavg.report.document import Document, Summarised, Table
 
 MEASURES = ("kl", "reverse_kl", "jensen_shannon", "hellinger")
 _FEWEST_DRAWS = 200
@@ -30,7 +30,7 @@ Orders = dict[frozenset[Any], Any]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Divergence:
+class Divergence(Summarised):
     """`kl` is KL(first || second), in nats like `jensen_shannon`. `hellinger` lies in [0, 1]."""
 
     table: pd.DataFrame
@@ -55,13 +55,7 @@ class Divergence:
         tables = [Table("Each quantity", shown.map(fixed, digits=3), legend)]
         if self.joint is not None:
             tables.append(Table("All together, at least", self.joint.map(fixed, digits=3)))
-        return Document("Divergences between two distributions", [*tables, *notes(self.notices)])
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+        return Document.of("Divergences between two distributions", tables, self.notices)
 
 
 def divergence(
@@ -170,7 +164,7 @@ def _by_label(index: "pd.Index[Any]", draws: Floats) -> Sample:
 
 
 def _predictions(fit: Any, new: Any, seed: int) -> Sample:
-    from bayesavg.api import prediction
+    from bayesavg.api.regression import prediction
     from bayesavg.regression.replicates import Replicator
 
     if fit.family == "cox":

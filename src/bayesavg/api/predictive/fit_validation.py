@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesavg.api import prediction
-from bayesavg.api.call import Call
-from bayesavg.api.fit import Fit
 from bayesavg.api.predictive import fits
 from bayesavg.api.predictive.splitting import Plan, Splitting
 from bayesavg.api.predictive.validation import RULES, Columns, Validation, each_fold, gather
+from bayesavg.api.regression import prediction
+from bayesavg.api.regression.call import Call
+from bayesavg.api.regression.fit import Fit
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.distributions import crps_of_samples

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesavg.api import prediction
-from bayesavg.api.call import Call
-from bayesavg.api.fit import Fit
 from bayesavg.api.predictive import inputs, loo
 from bayesavg.api.predictive.score import LooScore
+from bayesavg.api.regression import prediction
+from bayesavg.api.regression.call import Call
+from bayesavg.api.regression.fit import Fit
 from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.errors import InputError, Notice
@@ -103,9 +103,7 @@ def has_lags(call: Call) -> bool:
 
 
 def own_rows(fit: Fit) -> Rows:
-    """Fitting overwrites a wide design, so that is encoded again."""
-    analysis = fit._analysis
-    return fit._call.design().rows if analysis.family.geometry.is_wide else analysis.design.rows
+    return prediction.own_rows(fit._analysis, fit._training)
 
 
 def encode_rows(trained: Fit, whole: Call, positions: Ints) -> Rows:

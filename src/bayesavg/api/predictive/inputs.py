@@ -21,7 +21,7 @@ from bayesavg.io.draws import (
 from bayesavg.predictive.blocks import NotFinite
 
 if TYPE_CHECKING:
-    from bayesavg.api.fit import Fit
+    from bayesavg.api.regression.fit import Fit
 
 AXES = ("chain", "draw", "observation")
 FEWEST_DRAWS = 20

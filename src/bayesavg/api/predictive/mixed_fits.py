@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesavg.api import arguments, prediction
-from bayesavg.api.call import BY_ROW
-from bayesavg.api.fit import Fit
+from bayesavg.api import arguments
 from bayesavg.api.predictive import fits
 from bayesavg.api.predictive.combining import allot, draw_count
+from bayesavg.api.regression import prediction
+from bayesavg.api.regression.call import BY_ROW
+from bayesavg.api.regression.fit import Fit
 from bayesavg.core.arrays import Bools, Floats
 from bayesavg.core.checks import whole_number
 from bayesavg.core.components import StudentT

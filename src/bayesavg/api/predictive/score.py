@@ -1,7 +1,6 @@
 """How well one model predicts."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ import pandas as pd
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.errors import InputError, Notice
 from bayesavg.predictive.weights import error_of_sum
-from bayesavg.report.document import Document, Facts, Notes, Section, Table
+from bayesavg.report.document import Document, Facts, Section, Summarised, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +30,7 @@ CRITERIA = ("dic", "aic", "aicc", "bic")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Score:
+class Score(Summarised):
     """A model's predictive score. `print` it for a summary, or pass several to `compare`."""
 
     kind: str
@@ -78,14 +77,8 @@ class Score:
         title = TITLES[self.kind]
         facts = {"Observations": f"{self.n_observations or 0:,}"} if self.n_observations else {}
         facts |= {"Method": self.method} if self.method else {}
-        sections = [Facts(facts), *self._sections(), *notes(self.notices)]
-        return Document(title[0].upper() + title[1:], sections)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+        sections = [Facts(facts), *self._sections()]
+        return Document.of(title[0].upper() + title[1:], sections, self.notices)
 
     def _columns(self) -> dict[str, Floats | None]:
         return {"elpd": self.pointwise, "p": self.pointwise_p}
@@ -159,11 +152,3 @@ class LooPlots:
 
 def fixed(value: Any, digits: int = 2) -> str:
     return "" if value is None or math.isnan(value) else f"{value:z.{digits}f}"
-
-
-def notes(notices: Iterable[Notice]) -> list[Section]:
-    listed = list(notices)
-    return [
-        Notes("Warnings", [notice for notice in listed if notice.doubtful]),
-        Notes("Notices", [notice for notice in listed if not notice.doubtful]),
-    ]

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesavg.api import arguments, fitting
-from bayesavg.api.call import Call
-from bayesavg.api.fit import Fit
+from bayesavg.api import arguments
 from bayesavg.api.predictive import fits, inputs
 from bayesavg.api.predictive.comparison import PredictiveComparison
 from bayesavg.api.predictive.weighing import METHODS
+from bayesavg.api.regression import fitting
+from bayesavg.api.regression.call import Call
+from bayesavg.api.regression.fit import Fit
 from bayesavg.core.checks import one_of
 from bayesavg.core.errors import InputError, Notice, unknown_name
 

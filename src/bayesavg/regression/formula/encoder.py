@@ -112,10 +112,12 @@ class Encoder:
         offset: ColumnSpec | None = None,
         trials: ColumnSpec | None = None,
         strata: bool = False,
+        skip_unseen: bool = False,
     ) -> Rows:
         """Encode new data. `offset` and `trials` stand in for those arguments in training.
 
-        The response brings its strata with it; `strata` asks for them alone.
+        The response brings its strata with it; `strata` asks for them alone. `skip_unseen` treats a
+        level that the fit never saw as missing, for the rows that the fit itself dropped.
         """
         recipe, table = self.recipe, Table(frame)
         offsets = self._offsets(offset, table)
@@ -126,7 +128,10 @@ class Encoder:
         needed += recipe.response.parts if response else []
         weights_atom = spec_atom(weights, "weights", table)
         counted = self._trials(trials, table, required=response)
-        sample = select_rows(table, plain, needed, weights_atom, counted, recipe.functions)
+        selection = table, plain, needed, weights_atom, counted, recipe.functions
+        sample = select_rows(*selection)
+        if skip_unseen and len(unseen := self._unseen_rows(atoms, sample)):
+            sample = select_rows(*selection, unseen)
         rows = np.flatnonzero(sample.complete)
         evaluator = Evaluator(table, rows, dict(recipe.states), recipe.functions, training=False)
         values = {a.node.key: self._as_trained(a, evaluator) for a in atoms if rows.size}
@@ -205,6 +210,17 @@ class Encoder:
             return None
         present = all(name in table for name in columns_in(recipe.trials.node))
         return recipe.trials if present or required else None
+
+    def _unseen_rows(self, atoms: Sequence[Atom], sample: Sample) -> Ints:
+        recipe, rows = self.recipe, np.flatnonzero(sample.complete)
+        evaluator = Evaluator(
+            sample.table, rows, dict(recipe.states), recipe.functions, training=False
+        )
+        is_unseen = np.zeros(len(rows), dtype=bool)
+        for atom in (atom for atom in atoms if atom.node.key in recipe.shapes.levels):
+            if isinstance(value := evaluator.predictor(atom, factor=True), Factor):
+                is_unseen |= value.with_levels(recipe.shapes.levels[atom.node.key]).codes < 0
+        return rows[is_unseen]
 
     def _as_trained(self, atom: Atom, evaluator: Evaluator) -> Value:
         levels = self.recipe.shapes.levels.get(atom.node.key, ())

@@ -54,8 +54,10 @@ def select_rows(
     weights: Atom | None,
     trials: Atom | None,
     functions: Functions,
+    skipped: Ints | None = None,
 ) -> Sample:
     missing = np.zeros(table.length, dtype=bool)
+    missing[[] if skipped is None else skipped] = True
     for block in table.blocks(plain):
         missing |= np.isnan(block).any(axis=1)
     for atom in filter(None, [*atoms, weights, trials]):

@@ -34,8 +34,8 @@ def find_window(problem: Problem) -> tuple[Ints, Notice]:
         models, _ = _window(problem) if is_whole else _iterate(problem)
     strictly = ", and more probable than any of their submodels" if settings.window_strict else ""
     text = (
-        f"These results are conditional on Occam's window: the {len(models):,} models that are at "
-        f"least 1/{settings.window_ratio:g} as probable as the best{strictly}. They understate "
+        f"These results are conditional on Occam's window: the models ({len(models):,}) that are "
+        f"at least 1/{settings.window_ratio:g} as probable as the best{strictly}. They understate "
         "the uncertainty about the model."
     )
     if not is_whole and data.newton_rows:

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayesavg.api import arguments, coefficients, tables
+from bayesavg.api import arguments
 from bayesavg.api.arguments import Names
-from bayesavg.api.plotting.row_plots import RowPlots
+from bayesavg.api.regression import coefficients, tables
+from bayesavg.api.regression.plotting.row_plots import RowPlots
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.checks import one_of, whole_number
 from bayesavg.core.errors import InputError

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from numbers import Real
 
 from bayesavg import priors
-from bayesavg.api.fit import Fit
+from bayesavg.api.regression.fit import Fit
 from bayesavg.core.errors import quoted
 from bayesavg.core.version import RELEASE
 from bayesavg.priors.base import Prior

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesavg.api import tables
-from bayesavg.api.coefficients import errors as errors_of_means
+from bayesavg.api.regression import tables
+from bayesavg.api.regression.coefficients import errors as errors_of_means
 from bayesavg.core.errors import Notice, quoted
 from bayesavg.core.scales import evidence_label
 from bayesavg.priors.coefficients import G

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesavg.api import arguments, tables
+from bayesavg.api import arguments
+from bayesavg.api.regression import tables
 from bayesavg.core.checks import number_between, whole_number
 from bayesavg.core.errors import InputError, unknown_name
 from bayesavg.regression import estimates

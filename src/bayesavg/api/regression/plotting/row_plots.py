@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayesavg.api import arguments, prediction
-from bayesavg.api.plotting import profiles
-from bayesavg.api.plotting.profiles import Chosen
-from bayesavg.api.prediction import NewData
+from bayesavg.api import arguments
+from bayesavg.api.regression import prediction
+from bayesavg.api.regression.plotting import profiles
+from bayesavg.api.regression.plotting.profiles import Chosen
+from bayesavg.api.regression.prediction import NewData
 from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import number_between, one_of
 from bayesavg.core.errors import InputError
@@ -20,7 +21,7 @@ from bayesavg.regression import residuals
 from bayesavg.regression.formula import ColumnSpec
 
 if TYPE_CHECKING:
-    from bayesavg.api.fit import Fit
+    from bayesavg.api.regression.fit import Fit
 
 _MOST_BARS = 300
 _MOST_LEVELS = 60

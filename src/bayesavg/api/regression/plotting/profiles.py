@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesavg.api import prediction
-from bayesavg.api.prediction import NewData, Training
+from bayesavg.api.regression import prediction
+from bayesavg.api.regression.prediction import NewData, Training
 from bayesavg.core.arrays import Ints
 from bayesavg.core.errors import InputError, unknown_name
 from bayesavg.regression.analysis import Analysis
@@ -44,21 +44,13 @@ class Chosen(NamedTuple):
 
 
 def own_rows(analysis: Analysis, training: Training) -> Chosen:
-    """Encoded afresh, since fitting overwrites a wide design."""
-    rows = analysis.design.encoder.encode(
-        training.frame,
-        response=True,
-        weights=training.weights,
-        offset=training.offset,
-        trials=training.trials,
-    )
-    return Chosen.of(training.frame, rows)
+    return Chosen.of(training.frame, prediction.own_rows(analysis, training))
 
 
 def new_rows(analysis: Analysis, training: Training, new: NewData, observation: bool) -> Chosen:
     """With their response if all have one, and their strata."""
     encoder, is_cox = analysis.design.encoder, analysis.design.rows.status is not None
-    frame = prediction._as_frame(encoder, training.frame, new.table)
+    frame = prediction.frame_of(encoder, training.frame, new.table)
     new = new._replace(table=frame)
     rows = prediction.encode(analysis, training, new, observation, strata=is_cox)[1]
     needed = {name for atom in encoder.recipe.response.parts for name in columns_in(atom.node)}

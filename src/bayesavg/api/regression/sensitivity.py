@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayesavg.api.call import Call
-from bayesavg.api.fit import Fit
+from bayesavg.api.regression.call import Call
+from bayesavg.api.regression.fit import Fit
 from bayesavg.core.checks import one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.core.progress import ProgressBar
@@ -29,7 +29,7 @@ from bayesavg.priors.models import BetaBinomial, ModelPrior, Uniform
 from bayesavg.regression import paradoxes
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.preparation import is_scarce, set_up
-from bayesavg.report.document import Document, Notes, Section, Table
+from bayesavg.report.document import Document, Notes, Section, Summarised, Table
 from bayesavg.report.numbers import probability
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ _MOST_FITS = 1000
 _SEARCH_KEYWORDS = {"search", "precision", "chains", "max_steps", "seed", "workers", "progress"}
 
 
-class Sensitivity:
+class Sensitivity(Summarised):
     """One analysis under several priors. Each table has a column for each, the fit's own first."""
 
     def __init__(self, fit: Fit, pairs: Sequence[Pair], call: Call) -> None:
@@ -120,9 +120,8 @@ class Sensitivity:
         )
 
     def summary(self) -> Document:
-        warnings = Notes("Warnings", self.notices)
-        sections = [warnings, Notes("Finding", [self.verdict()]), *self.tables()]
-        return Document(f"Prior sensitivity: {self._fit.formula}", sections)
+        sections = [Notes("Finding", [self.verdict()]), *self.tables()]
+        return Document.of(f"Prior sensitivity: {self._fit.formula}", sections, self.notices)
 
     def tables(self, most_terms: int = _MOST_ROWS) -> list[Section]:
         numbers = pd.RangeIndex(1, len(self.priors) + 1, name="choice")
@@ -140,12 +139,6 @@ class Sensitivity:
         if error := self.inclusion_error.to_numpy().max(initial=0):
             legend += f" Monte Carlo errors are up to {probability(error)}."
         return [Table("Priors", priors), Table(title, cells, legend)]
-
-    def __repr__(self) -> str:
-        return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     @functools.cached_property
     def _under_g(self) -> Analysis:

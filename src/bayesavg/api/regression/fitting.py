@@ -5,8 +5,8 @@ from typing import Any
 
 from bayesavg.api import arguments
 from bayesavg.api.arguments import Names
-from bayesavg.api.call import Call
-from bayesavg.api.fit import Fit
+from bayesavg.api.regression.call import Call
+from bayesavg.api.regression.fit import Fit
 from bayesavg.regression.formula import ColumnSpec
 
 

@@ -6,8 +6,8 @@ from itertools import chain, islice
 import numpy as np
 import pandas as pd
 
-from bayesavg.api import summary
-from bayesavg.api.fit import Fit
+from bayesavg.api.regression import summary
+from bayesavg.api.regression.fit import Fit
 from bayesavg.report.numbers import ratio, significant
 
 _MOST_EFFECTS, _MOST_NAMES, _MOST_LEVELS = 8, 8, 4

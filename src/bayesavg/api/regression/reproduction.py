@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesavg.api import fitting
-from bayesavg.api.call import Call
+from bayesavg.api.regression import fitting
+from bayesavg.api.regression.call import Call
 from bayesavg.core.errors import InputError
 from bayesavg.core.version import RELEASE
 from bayesavg.priors import spelling

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesavg.api import arguments, coefficients, prediction, summary, tables
+from bayesavg.api import arguments
 from bayesavg.api.arguments import Names
-from bayesavg.api.call import BY_ROW, Call
-from bayesavg.api.prediction import NewData, Training
+from bayesavg.api.regression import coefficients, prediction, summary, tables
+from bayesavg.api.regression.call import BY_ROW, Call
+from bayesavg.api.regression.prediction import NewData, Training
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.io.output import FilePath
@@ -19,16 +20,16 @@ from bayesavg.priors.models import ModelPrior
 from bayesavg.regression import selection
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.formula import ColumnSpec
-from bayesavg.report.document import Document
+from bayesavg.report.document import Document, Summarised
 
 if TYPE_CHECKING:
-    from bayesavg.api.plotting import FitPlots
-    from bayesavg.api.sensitivity import Sensitivity
+    from bayesavg.api.regression.plotting import FitPlots
+    from bayesavg.api.regression.sensitivity import Sensitivity
 
 _MOST_MODELS = 2**22
 
 
-class Fit:
+class Fit(Summarised):
     """A regression averaged over models. `print` it for a summary."""
 
     def __init__(self, analysis: Analysis, call: Call, notices: Sequence[Notice]) -> None:
@@ -333,7 +334,7 @@ class Fit:
         With neither list, each prior in turn is swapped for the usual alternatives. `search` holds
         keywords of `fit` for the refits, such as a coarser `precision`.
         """
-        from bayesavg.api.sensitivity import vary_priors
+        from bayesavg.api.regression.sensitivity import vary_priors
 
         result = vary_priors(self, priors, model_priors, search)
         arguments.warn_of(notice for notice in result.notices if notice not in self.notices)
@@ -346,20 +347,20 @@ class Fit:
 
         `sensitivity` adds a check across priors, which takes several more fits.
         """
-        from bayesavg.api.report import write_report
+        from bayesavg.api.regression.report import write_report
 
         write_report(self, path, level, sensitivity)
 
     def save(self, path: FilePath) -> None:
         """Write the fit, with the columns that it used, to one file that `ba.load` opens."""
-        from bayesavg.api import saved_fit
+        from bayesavg.api.regression import saved
 
-        saved_fit.save(self, path)
+        saved.save(self, path)
 
     @property
     def plot(self) -> "FitPlots":
         """The figures, as in ``fit.plot.inclusion()``."""
-        from bayesavg.api.plotting import FitPlots
+        from bayesavg.api.regression.plotting import FitPlots
 
         return FitPlots(self)
 
@@ -370,12 +371,6 @@ class Fit:
         tables_ = self.coefficients(level, conditional), self.models(models)
         parts = summary.parts(self._analysis, *tables_, level, conditional, self.notices)
         return Document(summary.title(self._analysis), parts)
-
-    def __repr__(self) -> str:
-        return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     def _needs(self, family: str, what: str) -> None:
         if self.family != family:

@@ -57,11 +57,17 @@ def encode(
             training.trials if trials is None else trials,
         )
     else:
-        frame = _as_frame(encoder, training.frame, new.table)
+        frame = frame_of(encoder, training.frame, new.table)
     has_precisions = observation and analysis.family.response.family == "gaussian"
     weights = _observation_weights(training, new, frame) if has_precisions else None
     rows = encoder.encode(
-        frame, response=response, weights=weights, offset=offset, trials=trials, strata=strata
+        frame,
+        response=response,
+        weights=weights,
+        offset=offset,
+        trials=trials,
+        strata=strata,
+        skip_unseen=new.table is None,
     )
     if observation and rows.trials is None and analysis.design.rows.trials is not None:
         raise InputError(
@@ -70,7 +76,17 @@ def encode(
     return frame.index, rows
 
 
-def _as_frame(encoder: Encoder, training: pd.DataFrame, new: Any) -> pd.DataFrame:
+def own_rows(analysis: Analysis, training: Training) -> Rows:
+    """The rows that were fitted. A wide design is not kept, so it is encoded again."""
+    design, (frame, weights, offset, trials) = analysis.design, training
+    if design.rows.x.shape[1] == len(design.encoder.columns):
+        return design.rows
+    return design.encoder.encode(
+        frame, response=True, weights=weights, offset=offset, trials=trials
+    )
+
+
+def frame_of(encoder: Encoder, training: pd.DataFrame, new: Any) -> pd.DataFrame:
     """Any table that `fit` takes, one row as a Series, or an array laid out as X was."""
     if isinstance(new, pd.Series):
         return as_frame(

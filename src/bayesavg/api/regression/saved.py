@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from bayesavg import priors
-from bayesavg.api.call import Call
-from bayesavg.api.fit import Fit
+from bayesavg.api.regression.call import Call
+from bayesavg.api.regression.fit import Fit
 from bayesavg.core.arrays import Ints
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.errors import InputError, quoted

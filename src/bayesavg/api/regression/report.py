@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesavg.api import methods, summary
-from bayesavg.api.findings import findings
-from bayesavg.api.fit import Fit
-from bayesavg.api.reproduction import python_call
-from bayesavg.api.sensitivity import Sensitivity, vary_priors
+from bayesavg.api.regression import methods, summary
+from bayesavg.api.regression.findings import findings
+from bayesavg.api.regression.fit import Fit
+from bayesavg.api.regression.reproduction import python_call
+from bayesavg.api.regression.sensitivity import Sensitivity, vary_priors
 from bayesavg.core.checks import number_between
 from bayesavg.core.errors import InputError, quoted
 from bayesavg.io.output import FilePath, check_writable, replacing

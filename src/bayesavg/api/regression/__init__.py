@@ -1,0 +1,1 @@
+"""`ba.fit`, and all that a fit can be asked."""
