@@ -17,6 +17,7 @@ plugins:
             show_if_no_docstring: true
             members_order: source
             heading_level: 3
+            inherited_members: true
             filters: ["!^_", "!^of$"]
 nav:
   - index.md
