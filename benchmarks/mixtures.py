@@ -13,7 +13,9 @@ from bayesavg.jumps.mixtures.sample import Sample
 from bayesavg.jumps.mixtures.starts import starts
 from benchmarks.harness import seconds, show
 
-# Richardson and Green's prior and jumps, as mixAK's own galaxy example sets them.
+# Richardson and Green's prior and jumps: mixAK's gammaInv is twice their beta, so h is halved.
+# Its mean k is still 6.15 and not 6.38, since version 5.8 misplaces its sums of squares after an
+# empty component (updateMeansVars_IC). With 1 or 3 fixed components, the two posteriors agree.
 MIXAK = """
 y <- d$velocity
 width <- diff(range(y))
@@ -51,12 +53,12 @@ def efficiency(trace, taken):
 
 
 def sweep_seconds(rows):
-    """The kernel alone, on three groups."""
+    """The kernel alone, on three groups, with the same moves at every size."""
     random, prior = np.random.default_rng(0), ba.MixturePrior()
     sample = Sample.of(random.normal(size=(rows, 1)) + 5 * random.integers(0, 3, (rows, 1)))
     log_prior = np.pad(np.zeros(30), 1, constant_values=-np.inf)
     [mode] = starts(sample, prior, log_prior, 1, 0, Runner(1, False))
     chain = state.start(sample, prior, log_prior, mode, np.random.SeedSequence(0))
-    plan = plan_for("split-merge", rows, 1, mode.k)
+    plan = plan_for("split-merge", 100_000, 1, 3)
     trace, kept = np.empty((1, 3 * 10**7 // rows), np.int16), np.empty((30, 3))
     return seconds(lambda: sweeps.advance(chain, plan, trace, kept), 3) / trace.size

@@ -1,14 +1,17 @@
 """The mixture samplers against independent truth."""
 
+import itertools
 import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import ndtr
+from scipy.special import gammaln, multigammaln, ndtr, softmax
 
 import bayesavg as ba
+from bayesavg.jumps.mixtures import sampler
+from bayesavg.jumps.mixtures.plan import Plan
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "data/jumps/mixtures.json").read_text())
 both_methods = pytest.mark.parametrize("method", ["split-merge", "birth-death"])
@@ -74,6 +77,11 @@ def averaged_over_the_prior(x, prior, density, draws=60_000):
     return truth, residuals.std(axis=0) / np.sqrt(draws)
 
 
+def normal_density(offsets, precision):
+    squares = ((offsets @ precision) * offsets).sum(axis=-1)
+    return np.exp(-squares / 2) * np.sqrt(np.linalg.det(precision))[..., None]
+
+
 # Informative, so that its draws cover the posterior.
 TIGHT = ba.MixturePrior(concentration=1.5, mean_sd=0.4, shape=3, rate_shape=8, rate_rate=30)
 UNCAPPED = pytest.mark.filterwarnings("ignore:The most components allowed")
@@ -83,12 +91,62 @@ UNCAPPED = pytest.mark.filterwarnings("ignore:The most components allowed")
 @both_methods
 @pytest.mark.parametrize("x", [[[0], [0.2], [0.9], [1]], [[0, 0], [0.3, 0.1], [1, 0.8]]])
 def test_against_plain_monte_carlo(method, x):
-    def density(offsets, precision):
-        squares = ((offsets @ precision) * offsets).sum(axis=-1)
-        return np.exp(-squares / 2) * np.sqrt(np.linalg.det(precision))[..., None]
-
     fit = mixture(x, method=method, prior=TIGHT, max_components=3, precision=0.002)
-    assert_within_errors(fit, *averaged_over_the_prior(np.array(x), TIGHT, density))
+    assert_within_errors(fit, *averaged_over_the_prior(np.array(x), TIGHT, normal_density))
+
+
+@UNCAPPED
+@pytest.mark.parametrize(
+    "plan", [Plan(births=3.0), Plan(births=0.3, sortings=4.0), Plan(births=2.0, transfers=10.0)]
+)
+def test_each_move_keeps_the_posterior(plan, monkeypatch):
+    monkeypatch.setattr(sampler, "plan_for", lambda *_: plan)
+    x = np.array([[0, 0], [0.3, 0.1], [1, 0.8]])
+    fit = mixture(x, prior=TIGHT, max_components=3, precision=0.002)
+    assert_within_errors(fit, *averaged_over_the_prior(x, TIGHT, normal_density))
+
+
+def summed_over_groupings(z, shape, rate):
+    """P(k | z) for k = 1, 2, 3, if the rate is known and the means' prior is locally flat."""
+    rows, d = z.shape
+
+    def log_marginal(members):
+        if not (n := sum(members)):
+            return 0.0
+        own, after = z[list(members)], shape + (n - 1) / 2
+        scatter = (own - own.mean(axis=0)).T @ own
+        return (
+            d * shape * np.log(rate)
+            - after * np.linalg.slogdet(rate * np.eye(d) + scatter / 2)[1]
+            + multigammaln(after, d)
+            - multigammaln(shape, d)
+            - d / 2 * (n * np.log(2 * np.pi) + np.log(n))
+            - (own.mean(axis=0) ** 2).sum() / 2
+            + gammaln(1 + n)
+        )
+
+    each = np.array([log_marginal(m) for m in itertools.product([False, True], repeat=rows)])
+
+    def log_evidence(k):
+        labels = np.indices((k,) * rows, np.int8).reshape(rows, -1)
+        logs = sum(each[2 ** np.arange(rows)[::-1] @ (labels == j)] for j in range(k))
+        return np.logaddexp.reduce(logs) + gammaln(k) - gammaln(k + rows)
+
+    return softmax([log_evidence(k) for k in (1, 2, 3)])
+
+
+@UNCAPPED
+@both_methods
+def test_chains_cross_between_rival_groupings_in_ten_columns(method):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(11, 10)) + np.repeat([0, 30], [6, 5])[:, None]
+    x[:3] += 6 * random.choice([-1, 1], 10)
+    z = (x - (x.max(0) + x.min(0)) / 2) / np.ptp(x, axis=0)
+    prior = ba.MixturePrior(shape=11, rate_shape=9e3, rate_rate=9e5)
+    truth = summed_over_groupings(z, 11, 0.01)
+    assert truth[1:].min() > 0.15
+    fit = mixture(x, method=method, prior=prior, max_components=3)
+    assert_within_errors(fit, truth)
 
 
 @UNCAPPED

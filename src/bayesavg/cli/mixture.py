@@ -110,7 +110,7 @@ def mixture(
     import bayesavg as ba
     from bayesavg.api.arguments import interval_level
     from bayesavg.api.jumps import measurements
-    from bayesavg.api.jumps.summaries import as_table
+    from bayesavg.api.jumps.mixture_result import as_table
     from bayesavg.cli import output
     from bayesavg.cli.destinations import Destinations
     from bayesavg.core.checks import one_of

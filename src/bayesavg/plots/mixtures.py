@@ -27,7 +27,7 @@ def counts(
     )
     ax.hlines(prior[k], k - 0.45, k + 0.45, color=style.VERMILION, label="Prior")
     _count_axis(ax)
-    ax.set(ylabel="Probability", ylim=(0, None))
+    ax.set(ylabel="Probability", xlim=(k[0] - 0.7, k[-1] + 0.7), ylim=(0, None))
     style.legend_above(ax)
     return ax
 

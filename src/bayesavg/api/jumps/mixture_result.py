@@ -7,7 +7,6 @@ import pandas as pd
 
 from bayesavg.api import arguments
 from bayesavg.api.jumps import measurements
-from bayesavg.api.jumps.summaries import as_table, summarise
 from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import number_between, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted, unknown_name
@@ -209,7 +208,7 @@ class MixtureFit:
             Table("Number of components", shown, rest),
             as_table(title, parameters, legend),
         ]
-        return summarise("Normal mixture", sections, self.notices)
+        return Document.of("Normal mixture", sections, self.notices)
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -272,6 +271,12 @@ class MixtureFit:
         if new.empty or new.isna().any(axis=None):
             raise InputError("Give at least one point, with no missing values.")
         return new
+
+
+def as_table(title: str, values: pd.DataFrame, legend: str = "") -> Table:
+    """Inner levels of the index become the first columns."""
+    flat = values.reset_index(list(range(1, values.index.nlevels)))
+    return Table(title, flat.map(numbers.cell), legend)
 
 
 def _numbered(count: int) -> pd.RangeIndex:

@@ -12,7 +12,6 @@ from bayesavg.api import arguments
 from bayesavg.api.evidence.averaging import Pool
 from bayesavg.api.evidence.bayes_factor import BayesFactor, error_text, factor_text
 from bayesavg.api.evidence.result import Evidence
-from bayesavg.api.jumps.summaries import summarise
 from bayesavg.api.weighting import Comparison, ComparisonPlots
 from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import whole_number
@@ -140,7 +139,7 @@ class SampledComparison(Comparison):
             Facts(facts),
             Table("Posterior probabilities", pd.DataFrame(cells), legend),
         ]
-        return summarise("Model comparison", sections, self.notices)
+        return Document.of("Model comparison", sections, self.notices)
 
     @property
     def _index(self) -> "pd.Index[str]":

@@ -153,8 +153,9 @@ def _tally(paths: list[_Path], sample: Sample, allowed: Bools) -> Visits:
     parts = trace.reshape(chains * _BATCHES, -1)
     sums = np.array([np.bincount(part, minlength=len(allowed)) for part in parts], dtype=float)
     errors = batches.standard_error(batches.deviations(sums, sums.sum(axis=1)))
-    # With many rows, rare but long excursions hide from a short run, whose ESS is then too hopeful.
-    least_memory = max(4.0, len(sample.points) ** 0.5 / 3)
+    # With many rows or columns, rare but long excursions hide from a short run, and flatter ESS.
+    rows, columns = sample.points.shape
+    least_memory = max(min(4.0 + columns**2, 150.0), rows**0.5 / 3)
     effective = min(float(autocorrelation.effective_size(trace)), trace.size / least_memory)
     if allowed.sum() > 1:
         # An event that n independent draws never show may still have a probability of 3 / n.

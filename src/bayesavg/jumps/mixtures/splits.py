@@ -1,4 +1,4 @@
-"""Splitting one component in two, and merging two, so that two moments are kept.
+"""Splits, merges and transfers between two components, all of which keep two moments.
 
 With weights w and 1 - w, a point v of the unit ball, and a matrix beta variable U:
 
