@@ -1,6 +1,5 @@
 """What every result of `ba.compare` offers, however its models were scored."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -8,13 +7,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayesavg.core.errors import Notice
-from bayesavg.report.document import Document
+from bayesavg.report.document import Summarised
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Comparison(ABC):
+class Comparison(Summarised):
     """Models with a weight each. `print` it for a summary."""
 
     weight_label = "Weight"
@@ -34,16 +33,6 @@ class Comparison(ABC):
     @property
     def plot(self) -> "ComparisonPlots":
         return ComparisonPlots(self)
-
-    @abstractmethod
-    def summary(self) -> Document:
-        """The table and the notices, as text or as HTML."""
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A parameter or a prediction, pooled over several models' draws."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +13,9 @@ from numpy.random import Generator
 from bayesavg.api import arguments
 from bayesavg.api.evidence.result import Evidence
 from bayesavg.api.evidence.samples import real_numbers
+from bayesavg.api.weighting import Comparison
 from bayesavg.core.arrays import Floats
-from bayesavg.core.checks import number_between
+from bayesavg.core.checks import number_between, whole_number
 from bayesavg.core.errors import InputError, quoted, unknown_name
 from bayesavg.marginal.averages import chain_variance
 
@@ -86,6 +88,44 @@ class Pool:
         models = rng.choice(len(sizes), count, p=self.weights)
         rows = (np.cumsum(sizes) - sizes)[models] + rng.integers(sizes[models])
         return pd.DataFrame(np.concatenate(self.values)[rows], self.names[models], self.labels)
+
+
+class Averaged(Comparison):
+    """Posterior probabilities of models that each have draws to average."""
+
+    weight_label = "Posterior probability"
+
+    def average(self, of: Any, level: float = 0.95, missing: float | None = None) -> pd.DataFrame:
+        """A parameter or a prediction, averaged over the models and over each one's draws.
+
+        Parameters
+        ----------
+        of
+            A parameter's name, or a list of names. Or a function that takes one draw, as the
+            model's likelihood does, and returns a number or an array. Or a dict that gives each
+            model its own function, or its own array of values with a row for each draw.
+        level
+            The probability between `lower` and `upper`.
+        missing
+            The value of a named parameter in a model that lacks it, such as 0 for a coefficient.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `mean`, `sd`, `lower`, `upper`, and the Monte Carlo `error` of the mean.
+        """
+        level = number_between("level", level, 0, 1)
+        return self._pool(of, missing).table(level)
+
+    def draws(
+        self, of: Any, count: int = 4000, missing: float | None = None, seed: int = 0
+    ) -> pd.DataFrame:
+        """Draws from the average over models, indexed by the model of each. See `average`."""
+        rng = np.random.default_rng(whole_number("seed", seed, 0))
+        return self._pool(of, missing).sample(whole_number("count", count, 1), rng)
+
+    @abstractmethod
+    def _pool(self, of: Any, missing: float | None) -> Pool: ...
 
 
 def error_of_mean(weights: Floats, errors: Floats, values: Floats) -> Floats:

@@ -9,12 +9,12 @@ from scipy.special import ndtri
 from bayesavg.core.checks import number_between
 from bayesavg.core.errors import Notice
 from bayesavg.core.scales import evidence_label
-from bayesavg.report.document import Document, Facts, Notes
+from bayesavg.report.document import Document, Facts, Summarised
 from bayesavg.report.numbers import significant
 
 
 @dataclass(frozen=True, repr=False)
-class BayesFactor:
+class BayesFactor(Summarised):
     """The evidence for `model` over that for `against`."""
 
     model: str
@@ -50,13 +50,7 @@ class BayesFactor:
             "Evidence": self.evidence,
         }
         title = f"{self.model} against {self.against}"
-        return Document(title, [Facts(facts), Notes("Notices", self.notices)])
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+        return Document.of(title, [Facts(facts)], self.notices)
 
 
 def factor_text(log_factor: float) -> str:

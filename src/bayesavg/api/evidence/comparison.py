@@ -11,17 +11,16 @@ from bayesavg.api.evidence import averaging
 from bayesavg.api.evidence.bayes_factor import BayesFactor, error_text, factor_text
 from bayesavg.api.evidence.result import Evidence
 from bayesavg.api.evidence.samples import real_numbers
-from bayesavg.api.weighting import Comparison
 from bayesavg.core.arrays import Floats
-from bayesavg.core.checks import number_between, one_of, whole_number
+from bayesavg.core.checks import number_between, one_of
 from bayesavg.core.errors import InputError, Notice, quoted, unknown_name
 from bayesavg.core.scales import SCALES
 from bayesavg.core.weights import normalise
-from bayesavg.report.document import Document, Notes, Table
+from bayesavg.report.document import Document, Table
 from bayesavg.report.numbers import probability
 
 
-class EvidenceComparison(Comparison):
+class EvidenceComparison(averaging.Averaged):
     """Posterior probabilities of models, and the Bayes factors between them.
 
     Attributes
@@ -33,8 +32,6 @@ class EvidenceComparison(Comparison):
         and `log_ockham_factor`, which add up to the log evidence; `complexity`, twice the
         posterior variance of the log likelihood; and `converged`. What is not known is NaN.
     """
-
-    weight_label = "Posterior probability"
 
     def __init__(
         self, models: Mapping[str, Evidence], prior: Floats, scale: str, window: float | None
@@ -73,35 +70,6 @@ class EvidenceComparison(Comparison):
         columns = {field: [getattr(each, field) for each in factors] for field in fields}
         return pd.DataFrame(columns, self._index).astype({"error": float})
 
-    def average(self, of: Any, level: float = 0.95, missing: float | None = None) -> pd.DataFrame:
-        """A parameter or a prediction, averaged over the models and over each one's draws.
-
-        Parameters
-        ----------
-        of
-            A parameter's name, or a list of names. Or a function that takes one draw, as the
-            model's likelihood does, and returns a number or an array. Or a dict that gives each
-            model its own function, or its own array of values with a row for each draw.
-        level
-            The probability between `lower` and `upper`.
-        missing
-            The value of a named parameter in a model that lacks it, such as 0 for a coefficient.
-
-        Returns
-        -------
-        pandas.DataFrame
-            `mean`, `sd`, `lower`, `upper`, and the Monte Carlo `error` of the mean.
-        """
-        level = number_between("level", level, 0, 1)
-        return self._pool(of, missing).table(level)
-
-    def draws(
-        self, of: Any, count: int = 4000, missing: float | None = None, seed: int = 0
-    ) -> pd.DataFrame:
-        """Draws from the average over models, indexed by the model of each. See `average`."""
-        rng = np.random.default_rng(whole_number("seed", seed, 0))
-        return self._pool(of, missing).sample(whole_number("count", count, 1), rng)
-
     def summary(self) -> Document:
         table = self.table.sort_values("weight", ascending=False, kind="stable")
         weights = {
@@ -130,7 +98,7 @@ class EvidenceComparison(Comparison):
             Table("Posterior probabilities", pd.DataFrame(weights), legend),
             Table("Evidence", pd.DataFrame(parts), split),
         ]
-        return Document("Model comparison", [*sections, Notes("Notices", self.notices)])
+        return Document.of("Model comparison", sections, self.notices)
 
     @property
     def _index(self) -> "pd.Index[str]":
