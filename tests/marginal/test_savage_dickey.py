@@ -65,3 +65,9 @@ def test_a_value_that_no_draw_nears_is_not_converged(mean):
 def test_bad_input(prior, at, message):
     with pytest.raises(ba.InputError, match=message):
         ba.savage_dickey(np.random.default_rng(0).random(200), prior, at)
+
+
+def test_a_density_that_falls_to_zero_at_the_bound_is_not_converged():
+    draws = np.random.default_rng(0).beta(2, 9, 20_000)
+    with pytest.warns(ba.ReliabilityWarning, match="does not settle"):
+        assert not ba.savage_dickey(draws, stats.uniform(), at=0).converged

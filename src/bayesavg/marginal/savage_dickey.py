@@ -18,6 +18,8 @@ from bayesavg.marginal.estimate import Estimate, not_converged
 _NODES = 16
 _USUAL_DRAWS, _LEAST_INSIDE, _LEAST_BEYOND = 4000, 60, 10
 _MOST_STEPS = 100
+_UNSETTLED = 0.25
+"""Doubling the window moves the log ratio by log 2 if the ratio falls linearly to zero."""
 
 
 def log_ratio(draws: Floats, priors: Sequence[Any], at: Floats) -> Estimate:
@@ -27,20 +29,25 @@ def log_ratio(draws: Floats, priors: Sequence[Any], at: Floats) -> Estimate:
     reach = _window(rows, _room(priors, at))
     value, influence = _fit(offsets, priors, at, reach)
     # The bias grows as the third or fourth power of the reach, so a wider window shows it.
-    bias = (_fit(offsets, priors, at, 2 * reach)[0] - value) / 4
+    wide, wide_influence = _fit(offsets, priors, at, 2 * reach)
     # So does a narrower one, if it differs by more than its noise.
-    narrow, other = _fit(offsets, priors, at, reach / 2)
-    excess = (narrow - value) ** 2 - chain_variance(other - influence)
-    error = math.sqrt(chain_variance(influence) + max(bias**2, excess))
-    if math.isfinite(error) and _beyond(rows, priors, at) >= _LEAST_BEYOND:
+    narrow, narrow_influence = _fit(offsets, priors, at, reach / 2)
+    excess = (narrow - value) ** 2 - chain_variance(narrow_influence - influence)
+    error = math.sqrt(chain_variance(influence) + max(((wide - value) / 4) ** 2, excess))
+    if not math.isfinite(error) or _beyond(rows, priors, at) < _LEAST_BEYOND:
+        reason = "few draws come near the tested value, so the density there is an extrapolation."
+    elif _on_bound(priors, at) and abs(wide - value) > max(
+        _UNSETTLED, 2.5 * math.sqrt(chain_variance(wide_influence - influence))
+    ):
+        reason = "the ratio does not settle towards the bound, and may be zero or infinite there."
+    else:
         return Estimate(value, error)
-    reason = (
-        "too few draws come near the tested value, so the density there is an extrapolation. "
-        "Compare the two models' evidences instead."
-    )
-    return Estimate(
-        value, error if math.isfinite(error) else None, notices=(not_converged(reason),)
-    )
+    notice = not_converged(f"{reason} Compare the two models' evidences instead.")
+    return Estimate(value, error if math.isfinite(error) else None, notices=(notice,))
+
+
+def _on_bound(priors: Sequence[Any], at: Floats) -> bool:
+    return any(point in prior.support() for prior, point in zip(priors, at, strict=True))
 
 
 def _room(priors: Sequence[Any], at: Floats) -> Floats:
@@ -64,9 +71,8 @@ def _beyond(rows: Floats, priors: Sequence[Any], at: Floats) -> int:
     """How many draws lie past the point, seen from their mean, or nearly on it if it is a bound."""
     centre, sd = rows.mean(axis=0), rows.std(axis=0) + 1e-300
     direction = np.linalg.lstsq(np.atleast_2d(np.cov((rows / sd).T)), centre / sd)[0]
-    on_bound = any(point in prior.support() for prior, point in zip(priors, at, strict=True))
     heights = rows / sd @ direction
-    return int((heights <= (0.25 * heights.std() if on_bound else 0)).sum())
+    return int((heights <= (0.25 * heights.std() if _on_bound(priors, at) else 0)).sum())
 
 
 def _fit(offsets: Floats, priors: Sequence[Any], at: Floats, reach: Floats) -> tuple[float, Floats]:
