@@ -74,7 +74,9 @@ def ratios(setup, name):
     found = [ours(posterior, draws, seed=seed) for seed, draws in enumerate(runs)]
     squared = np.mean([(each.log_evidence - posterior.log_z) ** 2 for each in found])
     batch, plain = (seconds(lambda v=v: ours(posterior, runs[0], v)) for v in (True, False))
-    measured = f"rmse {math.sqrt(squared):.5f}; {1e3 * batch:.0f} or {1e3 * plain:.0f} ms"
+    calls = np.mean([each.calls for each in found])
+    measured = f"rmse {math.sqrt(squared):.5f} from {calls:,.0f} calls; "
+    measured += f"{1e3 * batch:.0f} or {1e3 * plain:.0f} ms"
     frame = pd.DataFrame(np.concatenate(runs)).add_prefix("t")
     peer = setup.r("bridgesampling", PEER.format(*IN_R[name], draws=DRAWS), frame)
     if peer is None:
@@ -82,7 +84,7 @@ def ratios(setup, name):
         return None
     logs, times = np.reshape(peer, (2, SEEDS, 2)).transpose(2, 0, 1)
     theirs = ((logs - posterior.log_z) ** 2).mean(axis=1)
-    gain = min(theirs * [DRAWS, 2 * DRAWS]) / (squared * found[0].calls)
+    gain = min(theirs * [DRAWS, 2 * DRAWS]) / (squared * calls)
     quickest = np.median(times, axis=1).min()
     show(
         f"{name} (peer: rmse {math.sqrt(theirs.min()):.4f}, {1e3 * quickest:.0f} ms)",

@@ -29,7 +29,7 @@ def conditional(i):
 
 def chib(conditionals, seed=0, **options):
     draws = POSTERIOR.draws(seed, length=128, correlation=0.5)
-    options |= {"conditionals": conditionals, "calls": 512, "seed": seed}
+    options |= {"conditionals": conditionals, "max_calls": 512, "seed": seed}
     return ba.evidence_from_draws(draws, POSTERIOR.log_density, method="chib", **options)
 
 

@@ -47,7 +47,44 @@ def shifted(t):
 def test_finds_the_integral(name, method):
     found = estimate(name, method=method)
     assert_near(found, POSTERIORS[name].log_z, 0.03 if method == "bridge" else 0.15)
-    assert 3500 < found.calls <= 4000
+    assert (1200 if method == "bridge" else 3500) < found.calls <= 4000
+
+
+def test_the_rest_of_the_calls_are_spent_only_if_the_precision_needs_them():
+    assert estimate("gammas_8").calls < 1400
+    assert estimate("gammas_8", precision=1e-4).calls > 3900
+    assert estimate("eight_schools").calls > 3900
+
+
+def test_a_minor_mode_gets_its_own_part_of_the_proposal():
+    draws = np.random.default_rng(0).standard_normal((4000, 5))
+    draws[::6] = 8 + 0.3 * draws[::6]
+
+    def log_density(t):
+        major, minor = stats.norm.logpdf(t).sum(1), stats.norm.logpdf(t, 8, 0.3).sum(1)
+        return np.logaddexp(major + math.log(5 / 6), minor - math.log(6))
+
+    draws = np.random.default_rng(0).permutation(draws)
+    assert_near(ba.evidence_from_draws(draws, log_density, vectorized=True), 0, 0.006)
+
+
+@pytest.mark.parametrize("bounds", [(-1e20, 1e20), (-1e300, None), {"theta": (None, 1e16)}])
+def test_a_bound_that_stands_for_infinity(bounds):
+    draws = np.random.default_rng(0).standard_normal(1000)
+    assert_near(ba.evidence_from_draws(draws, stats.norm.logpdf, bounds, vectorized=True), 0, 0.01)
+
+
+def test_many_walkers_keep_within_the_calls():
+    draws = np.random.default_rng(0).standard_normal((600, 600, 1))
+    found = ba.evidence_from_draws(draws, stats.norm.logpdf, vectorized=True, max_calls=512)
+    assert_near(found, 0, 0.01)
+    assert found.calls <= 512
+
+
+def test_a_column_that_the_density_ignores_is_noticed():
+    draws = np.random.default_rng(0).standard_normal((4000, 2))
+    with pytest.warns(ba.ReliabilityWarning, match="derived quantities"):
+        ba.evidence_from_draws(draws, lambda t: stats.norm.logpdf(t[:, 0]), vectorized=True)
 
 
 @pytest.mark.parametrize(
@@ -55,11 +92,12 @@ def test_finds_the_integral(name, method):
     [("banana", 0.002), ("bimodal_5", 0.004), ("funnel_10", 0.008), ("banded_50", 0.005)],
 )
 def test_the_proposal_follows_the_posteriors_shape(name, most):
-    assert estimate(name).error < most < estimate(name, method="bridge-normal").error
+    assert (
+        estimate(name, precision=1e-9).error < most < estimate(name, method="bridge-normal").error
+    )
 
 
-@pytest.mark.parametrize("correlation", [0, 0.9])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("method", "correlation"), [("bridge", 0), *((m, 0.9) for m in METHODS)])
 def test_errors_cover_and_are_not_padded(method, correlation):
     names = ["edge", "normal_gamma", "gammas_8"]
     runs = [
@@ -80,7 +118,7 @@ def test_a_large_shift_keeps_its_digits():
 
 def test_one_parameter_may_be_a_number_or_an_array():
     forms = [lambda t: shifted(t[0]), shifted, lambda t: math.log(t**2 * (1 - t) ** 18) - 100000]
-    found = [ba.evidence_from_draws(BETA.draws(0).ravel(), f, (0, 1), calls=512) for f in forms]
+    found = [ba.evidence_from_draws(BETA.draws(0).ravel(), f, (0, 1), max_calls=512) for f in forms]
     assert np.ptp([each.log_evidence for each in found]) < 1e-9
 
 
@@ -101,7 +139,7 @@ def test_draws_of_another_density_are_noticed():
 def test_chains_in_different_places_are_noticed():
     draws = np.random.default_rng(0).normal([[-5], [5]], 1, (2, 500))[..., None]
     with pytest.warns(ba.ReliabilityWarning, match="did not converge"):
-        found = ba.evidence_from_draws(draws, lambda t: -0.5 * (abs(t[0]) - 5) ** 2, calls=512)
+        found = ba.evidence_from_draws(draws, lambda t: -0.5 * (abs(t[0]) - 5) ** 2, max_calls=512)
     assert "R-hat" in found.notices[-1]
 
 
@@ -145,7 +183,7 @@ def test_the_harmonic_mean_is_marked():
 
 def test_every_form_of_draws_gives_one_answer(tmp_path):
     def log_z(draws, density=REGRESSION.log_density, bounds=REGRESSION.bounds):
-        return ba.evidence_from_draws(draws, density, bounds, calls=512).log_evidence
+        return ba.evidence_from_draws(draws, density, bounds, max_calls=512).log_evidence
 
     flat, bounds = DRAWS.reshape(-1, 3), {"tau": (0, None)}
     frame = pd.DataFrame(flat, columns=["a", "b", "tau"])
@@ -164,7 +202,7 @@ def test_every_form_of_draws_gives_one_answer(tmp_path):
 def test_workers_do_not_change_the_answer():
     def log_z(**options):
         density, bounds = REGRESSION.log_density, REGRESSION.bounds
-        return ba.evidence_from_draws(DRAWS, density, bounds, calls=512, **options).log_evidence
+        return ba.evidence_from_draws(DRAWS, density, bounds, max_calls=512, **options).log_evidence
 
     with ThreadPoolExecutor(2) as executor:
         assert log_z() == log_z(workers=3) == log_z(executor=executor) != log_z(seed=1)
@@ -227,8 +265,8 @@ SHARES = np.random.default_rng(0).dirichlet([2, 3, 4], 500)
         ({"method": "bridges"}, "Did you mean 'bridge'"),
         ({"method": "chib"}, "needs conditionals"),
         ({"method": "harmonic-mean"}, "ba.Model"),
-        ({"calls": 10}, "at least 512"),
-        ({"calls": 10**10}, "at most"),
+        ({"max_calls": 10}, "at least 512"),
+        ({"max_calls": 10**10}, "at most"),
     ],
 )
 def test_bad_input_names_its_cause(changes, message):

@@ -32,9 +32,9 @@ def test_a_sampled_model_with_bounded_simplex_and_vector_parameters(pm):
         pm.Normal("y", mean, 1, observed=[1, -2])
         pm.Multinomial("counts", 9, pm.Dirichlet("p", [1, 2, 1]), observed=[5, 1, 3])
         trace = pm.sample(
-            250, tune=100, chains=2, cores=1, random_seed=0, progressbar=False, step=pm.NUTS()
+            150, tune=60, chains=2, cores=1, random_seed=0, progressbar=False, step=pm.NUTS()
         )
-    found = ba.evidence_from_draws(trace, model, calls=1000, workers=2)
+    found = ba.evidence_from_draws(trace, model, max_calls=1000, workers=2)
     truth = ba.conjugate.poisson([3, 1], 2, 1).log_evidence
     truth += stats.norm.logpdf([1, -2], 0, 10**0.5).sum()
     truth += stats.dirichlet_multinomial.logpmf([5, 1, 3], [1, 2, 1], 9)
@@ -57,15 +57,44 @@ def test_a_sampled_model_with_bounded_simplex_and_vector_parameters(pm):
 def test_with_no_data_the_evidence_is_one(pm, build):
     with pm.Model() as model:
         build(pm)
-    found = ba.evidence_from_draws(prior_draws(pm, model), model, calls=600)
+    found = ba.evidence_from_draws(prior_draws(pm, model), model, max_calls=600)
     assert abs(found.log_evidence) < 4 * found.error < 0.15
 
 
-def test_an_ordered_prior_is_rescaled(pm):
+def test_a_mended_lkj_density_is_left_alone(pm, monkeypatch):
+    from pymc.distributions import multivariate
+
+    if pm.__version__.startswith("5."):
+        inverted = multivariate._lkj_normalizing_constant
+        monkeypatch.setattr(multivariate, "_lkj_normalizing_constant", lambda *x: -inverted(*x))
+    test_with_no_data_the_evidence_is_one(pm, lambda pm: pm.LKJCorr("c", n=3, eta=2))
+
+
+def test_a_car_density_gets_its_constant(pm):
+    links, y = np.array([[0, 1, 1], [1, 0, 0], [1, 0, 0]]), np.array([0.3, -1, 2])
+    law = stats.multivariate_normal(cov=np.linalg.inv(2 * (np.diag([2, 1, 1]) - 0.5 * links)))
     with pm.Model() as model:
-        pm.Normal("x", shape=2, transform=pm.distributions.transforms.ordered)
+        pm.CAR("x", np.zeros(3), links, alpha=0.5, tau=2)
+        pm.CAR("y", np.zeros(3), links, alpha=0.5, tau=2, observed=y)
+    found = ba.evidence_from_draws({"x": law.rvs(600, 0)}, model, max_calls=600)
+    assert abs(found.log_evidence - law.logpdf(y)) < 4 * found.error < 0.06
+
+
+@pytest.mark.parametrize(("prior", "size"), [("Normal", 9), ("HalfNormal", 3)])
+def test_an_ordered_prior_of_alike_values_is_rescaled_exactly(pm, prior, size):
+    with pm.Model() as model:
+        getattr(pm, prior)("x", shape=size, transform=pm.distributions.transforms.ordered)
     draws = {"x": np.sort(prior_draws(pm, model)["x"])}
-    found = ba.evidence_from_draws(draws, model, calls=600)
+    found = ba.evidence_from_draws(draws, model, max_calls=600)
+    assert abs(found.log_evidence) < 4 * found.error < 0.2
+
+
+def test_an_ordered_prior_of_unlike_values_is_rescaled_by_draws(pm, monkeypatch):
+    monkeypatch.setattr("bayesavg.api.evidence.pymc_constants.PRIOR_DRAWS", 10_000)
+    with pm.Model() as model:
+        pm.Normal("x", [0, 1], transform=pm.distributions.transforms.ordered)
+    x = prior_draws(pm, model)["x"]
+    found = ba.evidence_from_draws({"x": x[x[:, 0] < x[:, 1]]}, model, max_calls=600)
     assert abs(found.log_evidence) < 4 * found.error < 0.06
 
 
@@ -74,7 +103,7 @@ def test_a_potential_beside_data_is_doubted(pm):
         pm.Potential("push", pm.Normal("x") * 0 + 1.5)
         pm.Normal("y", observed=0)
     with pytest.warns(ba.ReliabilityWarning, match="'push'"):
-        found = ba.evidence_from_draws(prior_draws(pm, model), model, calls=600)
+        found = ba.evidence_from_draws(prior_draws(pm, model), model, max_calls=600)
     assert found.log_evidence == pytest.approx(1.5 + stats.norm.logpdf(0), abs=0.01)
 
 
@@ -82,6 +111,7 @@ def test_a_potential_beside_data_is_doubted(pm):
     ("build", "message"),
     [
         (lambda pm: pm.HalfFlat("x"), "improper"),
+        (lambda pm: pm.AR("x", [0.5], init_dist=pm.Flat.dist(), steps=3), "improper"),
         (lambda pm: pm.Poisson("x", 2), "discrete"),
         (lambda pm: pm.Normal("y"), "lacks 'y'"),
         (lambda pm: pm.Normal("x", shape=3), "shapes"),

@@ -58,7 +58,8 @@ class Bridge:
             reason = (
                 f"the draws do not follow the density: they miss it by {abs(self.mismatch):.0f} "
                 "standard errors. Check that the chains converged, and that the density is this "
-                "model's likelihood times its prior, in the same parameters and order as the draws."
+                "model's likelihood times its prior, in the same parameters and order as the "
+                "draws. Leave derived quantities out of the draws."
             )
             return [not_converged(reason)]
         return []

@@ -75,7 +75,7 @@ class Drawn:
         return Split(
             training,
             size,
-            every.reshape(chains, length)[:, kept],
+            every.reshape(chains, length)[:: math.ceil(chains / most), kept],
             share * chains * (length - cut),
         )
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -19,25 +19,44 @@ from bayesavg.marginal.mixture_fit import first_guess, refit
 from bayesavg.marginal.warp import Warp
 
 _LEAST_REPLICATES = 16
-_POOR_FIT = 1.2
-"""The interquartile range of log(density / proposal) over the draws."""
+_POOR_FIT = 2.3
+"""The range of log(density / proposal) over the middle 80% of the draws."""
+_LEAST_FIRST_DRAWS, _SUSPECT_MISMATCH = 256, 2.0
 _MOST_MIXED = 30
 _SPLITS, _POINTS_PER_COORDINATE = 7, 100
 _CUT_BELOW = 0.7
+
+Reshape = Callable[[Floats, Floats], Floats]
+"""From points and their log densities to the logs of another density with the same integral."""
 
 
 @dataclass(frozen=True)
 class Settings:
     calls: int
+    precision: float
     max_iterations: int
     rng: Generator
 
 
 def fitted_bridge(drawn: Drawn, settings: Settings) -> Estimate:
-    """Bridge sampling, from a proposal that follows the posterior's skew, funnels or modes."""
-    split = drawn.split(settings.calls // 4)
-    proposal = _best_proposal(drawn, split)
-    return _bridged(*_ratios(drawn, split, proposal, settings.calls, settings.rng), split, settings)
+    """Bridge sampling, from a proposal that follows the posterior's skew, funnels or modes.
+
+    A third of the calls often gives the precision. The rest are spent if it does not, or if the
+    draws give any hint of not following the density.
+    """
+    split, rng = drawn.split(settings.calls // 4), settings.rng
+    step = np.clip(split.held_out.size // _LEAST_FIRST_DRAWS, 1, 3)
+    first = replace(split, held_out=split.held_out[:, ::step])
+    proposal = _best_proposal(drawn, first)
+    each = 2 ** round(math.log2(settings.calls / 4 / _LEAST_REPLICATES))
+    at_proposal = _at_proposal(drawn, proposal, _LEAST_REPLICATES, each, rng)
+    found = _bridged(_at_posterior(drawn, first, proposal), at_proposal, split, settings)
+    is_sound = found.converged and abs(found.diagnostics["mismatch"]) < _SUSPECT_MISMATCH
+    if is_sound and (found.error or math.inf) <= settings.precision:
+        return found
+    replicates = (settings.calls - split.held_out.size) // each - _LEAST_REPLICATES
+    at_proposal = np.vstack([at_proposal, _at_proposal(drawn, proposal, replicates, each, rng)])
+    return _bridged(_at_posterior(drawn, split, proposal), at_proposal, split, settings)
 
 
 def normal_bridge(drawn: Drawn, settings: Settings) -> Estimate:
@@ -119,8 +138,8 @@ def _best_proposal(drawn: Drawn, split: Split) -> Warp | Mixture:
     """A mixture takes longer to fit, so it is tried only if the warp follows the density badly."""
     warp, held_out = Warp.fit(split.training, split.effective_size), drawn.rows(split.held_out)
     logs, dimension = warp.log_density(held_out), held_out.shape[1]
-    low, high = np.quantile(drawn.at_draws(split.held_out).ravel() - logs, [0.25, 0.75])
-    noise = 1.3 * dimension / math.sqrt(split.effective_size)  # No proposal could remove this much.
+    low, high = np.quantile(drawn.at_draws(split.held_out).ravel() - logs, [0.1, 0.9])
+    noise = 2.5 * dimension / math.sqrt(split.effective_size)  # No proposal could remove this much.
     if high - low < math.hypot(_POOR_FIT, noise) or dimension > _MOST_MIXED:
         return warp
     # A chain that seldom changes cluster has a tiny effective size, but knows each cluster well.
@@ -142,24 +161,43 @@ def _propose(
     return points, proposal.log_density(points)
 
 
+def _as_it_is(points: Floats, logs: Floats) -> Floats:
+    return logs
+
+
 def _ratios(
     drawn: Drawn,
     split: Split,
     proposal: Warp | Mixture,
     points: int,
     rng: Generator,
-    reshape: Callable[[Floats, Floats], Floats] = lambda _, logs: logs,
+    reshape: Reshape = _as_it_is,
 ) -> tuple[Floats, Floats]:
     """log(density / proposal) at the held-out draws, and at the rest of `points` new points."""
-    held_out = split.held_out
-    spare = max(points - held_out.size, _LEAST_REPLICATES)
+    spare = points - split.held_out.size
     each = 1 << (spare // _LEAST_REPLICATES).bit_length() - 1
-    draws = drawn.rows(held_out)
-    at_posterior = reshape(draws, drawn.at_draws(held_out).ravel())
-    at_posterior -= proposal.log_density(draws)
-    proposed, logs = _propose(proposal, rng, spare // each, each)
-    at_proposal = reshape(proposed, drawn.log_density(proposed)) - logs
-    return at_posterior.reshape(held_out.shape), at_proposal.reshape(-1, each)
+    at_posterior = _at_posterior(drawn, split, proposal, reshape)
+    return at_posterior, _at_proposal(drawn, proposal, spare // each, each, rng, reshape)
+
+
+def _at_posterior(
+    drawn: Drawn, split: Split, proposal: Warp | Mixture, reshape: Reshape = _as_it_is
+) -> Floats:
+    draws = drawn.rows(split.held_out)
+    logs = reshape(draws, drawn.at_draws(split.held_out).ravel())
+    return (logs - proposal.log_density(draws)).reshape(split.held_out.shape)
+
+
+def _at_proposal(
+    drawn: Drawn,
+    proposal: Warp | Mixture,
+    replicates: int,
+    each: int,
+    rng: Generator,
+    reshape: Reshape = _as_it_is,
+) -> Floats:
+    points, logs = _propose(proposal, rng, replicates, each)
+    return (reshape(points, drawn.log_density(points)) - logs).reshape(replicates, each)
 
 
 def _bridged(

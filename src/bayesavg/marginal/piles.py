@@ -53,12 +53,17 @@ class Piles:
         share = float(self.clear.mean())
         variance = chain_variance(self.clear / share)
         text = f"{(~self.clear).sum():,} draws are on a bound. They count by their share alone."
-        return dataclasses.replace(
-            estimate,
-            log_evidence=estimate.log_evidence - math.log(share),
-            error=estimate.error and math.sqrt(estimate.error**2 + variance),
-            notices=(*estimate.notices, Notice(text, "draws-on-bound")),
-        )
+        return over_share(estimate, math.log(share), variance, Notice(text, "draws-on-bound"))
+
+
+def over_share(estimate: Estimate, log_share: float, variance: float, notice: Notice) -> Estimate:
+    """The estimate divided by a share, whose log has this variance."""
+    return dataclasses.replace(
+        estimate,
+        log_evidence=estimate.log_evidence - log_share,
+        error=estimate.error and math.sqrt(estimate.error**2 + variance),
+        notices=(*estimate.notices, notice),
+    )
 
 
 def _limits(rows: Floats, side: int, transform: Transform) -> Floats:

@@ -93,7 +93,7 @@ def read(draws: Any, log_density: Any, bounds: Any, vectorized: bool, rng: Gener
         if sample.values.shape[-1] == 1 and callable(log_density) and not sample.layout.keyed:
             log_density = log_density if vectorized else partial(_of_one_number, log_density)
         function = LogFunction(log_density, sample.layout, vectorized, "log density")
-        return Density(sample, function, samples.read_bounds(bounds, sample.layout))
+        return Density(sample, function, samples.read_bounds(bounds, sample))
     if bounds is not None or vectorized:
         raise InputError("A model carries its own bounds and vectorized setting. Leave them out.")
     if isinstance(log_density, Model):

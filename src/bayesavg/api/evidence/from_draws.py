@@ -12,7 +12,7 @@ from bayesavg.api.evidence import densities
 from bayesavg.api.evidence.densities import Density
 from bayesavg.api.evidence.result import Evidence
 from bayesavg.core.blas import single_threaded_blas
-from bayesavg.core.checks import one_of, whole_number
+from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError
 from bayesavg.marginal import chib, from_draws
 from bayesavg.marginal.calls import Caller, calling
@@ -40,7 +40,8 @@ def evidence_from_draws(
     method: str = "bridge",
     *,
     vectorized: bool = False,
-    calls: int | None = None,
+    precision: float = 0.01,
+    max_calls: int | None = None,
     max_iterations: int = 100,
     conditionals: Mapping[Any, Callable[[Any], Any]] | None = None,
     latent: arguments.Names = (),
@@ -70,7 +71,9 @@ def evidence_from_draws(
         unreliable "harmonic-mean".
     vectorized
         Whether `log_density` takes m points at once, along a new first axis.
-    calls
+    precision
+        "bridge" stops at about a third of `max_calls` if its standard error is then below this.
+    max_calls
         The most points at which to evaluate the density. By default, the number of draws, but
         between 4,000 and 100,000.
     max_iterations
@@ -97,7 +100,8 @@ def evidence_from_draws(
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     density = densities.read(draws, log_density, bounds, bool(vectorized), rng)
     iterations = whole_number("max_iterations", max_iterations, 1)
-    settings = Settings(_budget(calls, density), iterations, rng)
+    precision = number_between("precision", precision, 0)
+    settings = Settings(_budget(max_calls, density), precision, iterations, rng)
     with calling(density.function, workers, executor, progress) as caller, single_threaded_blas():
         if conditionals is not None:
             estimate = _by_gibbs(density, caller, conditionals, latent, settings)
@@ -114,8 +118,8 @@ def _budget(calls: int | None, density: Density) -> int:
     count, size = density.sample.rows.shape
     if calls is None:
         return int(np.clip(count, *_USUAL_CALLS))
-    if whole_number("calls", calls, _LEAST_CALLS) * size > _MOST_CELLS:
-        raise InputError(f"calls can be at most {_MOST_CELLS // size:,} here; got {calls:,}.")
+    if whole_number("max_calls", calls, _LEAST_CALLS) * size > _MOST_CELLS:
+        raise InputError(f"max_calls can be at most {_MOST_CELLS // size:,} here; got {calls:,}.")
     return calls
 
 
@@ -129,6 +133,7 @@ def _by_proposal(density: Density, caller: Caller, method: str, settings: Settin
     places = with_copies_together(free, settings.rng)
     if piles:
         places = places[piles.clear.ravel()[places]][None]
+        settings = dataclasses.replace(settings, precision=0.0)  # The piles add error later.
     free = free.reshape(-1, free.shape[-1])[places]
     density.check_spread(free)
     decode = piles.short_of(density.decode) if piles else density.decode

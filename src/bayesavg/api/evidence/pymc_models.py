@@ -9,21 +9,22 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from bayesavg.api.evidence import pymc_constants as constants
 from bayesavg.api.evidence import samples
 from bayesavg.api.evidence.densities import Density
+from bayesavg.api.evidence.pymc_constants import Shape, kind
 from bayesavg.core.arrays import Floats
 from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.marginal.calls import LogFunction
 from bayesavg.marginal.estimate import Estimate, not_converged
 from bayesavg.marginal.layout import Layout
+from bayesavg.marginal.piles import over_share
 from bayesavg.marginal.transforms import spans
 
 _IMPROPER = ("FlatRV", "HalfFlatRV", "ICARRV")
-_PRIOR_DRAWS, _LEAST_KEPT = 50_000, 25
+_LEAST_KEPT = 25
 _LOCK = threading.Lock()
 """A compiled PyTensor function keeps its arguments in itself, so threads must take turns."""
-
-Shape = tuple[int, ...]
 
 
 class PymcDensity(Density):
@@ -36,15 +37,19 @@ class PymcDensity(Density):
         _check_priors(self._variables)
         self.sample = _read(trace, [each.name for each in self._variables])
         shapes, transforms = self.sample.layout.shapes, model.rvs_to_transforms
-        self._forward = _Compiled(model, self._variables, shapes, self._freed(self._variables))
+        self._forward = _Compiled(model, self._variables, shapes, self._freed())
         try:
             free_shapes = [np.shape(each) for each in self._forward.parts(self.sample.rows[0])]
         except (TypeError, ValueError, AssertionError) as error:
             raise InputError(f"The trace does not fit this model's shapes: {error}") from None
         inputs = [model.rvs_to_values[each] for each in self._variables]
-        self._prior = _Compiled(model, inputs, free_shapes, [model.varlogp])
-        self._lkj_correction = sum(map(_lkj_correction, self._variables))
-        likelihood = _Compiled(model, inputs, free_shapes, [model.datalogp])
+        of_prior = sum(map(constants.missing_constant, self._variables, shapes))
+        of_data = sum(
+            constants.missing_constant(each, constants.shape_of(model.rvs_to_values[each]))
+            for each in model.observed_RVs
+        )
+        self._prior = _Compiled(model, inputs, free_shapes, [model.varlogp + of_prior])
+        likelihood = _Compiled(model, inputs, free_shapes, [model.datalogp + of_data])
         names = tuple(each.name for each in inputs)
         layout = Layout(names, tuple(free_shapes), keyed=False)
         self.function = LogFunction(likelihood.log_densities, layout, vectorized=True)
@@ -61,7 +66,7 @@ class PymcDensity(Density):
         return free
 
     def decode(self, free: Floats) -> tuple[Floats, Floats]:
-        logs = self._prior.log_densities(free) + self._lkj_correction
+        logs = self._prior.log_densities(free)
         # An angle's density repeats along the line, and must count once.
         logs[(np.abs(free[:, self._angles]) > math.pi).any(axis=1)] = -math.inf
         return free, logs
@@ -74,53 +79,51 @@ class PymcDensity(Density):
 
     def adjust(self, estimate: Estimate) -> Estimate:
         """Scale the prior to integrate to one, and say where that cannot be known."""
-        if restricted := [each for each in self._variables if _is_restricted(self._model, each)]:
-            estimate = self._renormalised(estimate, restricted)
-        return dataclasses.replace(estimate, notices=(*estimate.notices, *_doubts(self._model)))
+        transforms = self._model.rvs_to_transforms
+        shapes = dict(zip(self._variables, self.sample.layout.shapes, strict=True))
+        if cut := [each for each in self._variables if constants.is_cut(each, transforms[each])]:
+            exact = sum(constants.log_orderings(x, transforms[x], shapes[x]) for x in cut)
+            if math.isnan(exact):  # One cut may depend on another, so all are measured together.
+                estimate = self._renormalised(estimate, cut)
+            else:
+                estimate = _rescaled(estimate, cut, -exact, 0.0)
+        return _noting(estimate, *_doubts(self._model))
 
     def _check_continuous(self) -> None:
         """The model has said so. A matrix may rightly hold constants that its transform drops."""
 
-    def _freed(self, variables: Sequence[Any]) -> list[Any]:
-        transforms = [self._model.rvs_to_transforms[each] for each in variables]
+    def _freed(self) -> list[Any]:
+        transforms = [self._model.rvs_to_transforms[each] for each in self._variables]
         return [
             each if transform is None else transform.forward(each, *each.owner.inputs)
-            for each, transform in zip(variables, transforms, strict=True)
+            for each, transform in zip(self._variables, transforms, strict=True)
         ]
 
-    def _renormalised(self, estimate: Estimate, restricted: list[Any]) -> Estimate:
-        """A transform such as `ordered` cuts a prior without rescaling it. Find the share kept."""
-        import pymc
-        import pytensor.tensor as tensor
-
-        lost = [
-            tensor.isnan(free).any() | tensor.isinf(free).any() for free in self._freed(restricted)
-        ]
-        names = quoted(each.name for each in restricted)
-        try:
-            with np.errstate(all="ignore"):
-                drawn = pymc.draw(tensor.stack(lost).any(), _PRIOR_DRAWS, random_seed=self._rng)
-            kept = _PRIOR_DRAWS - int(drawn.sum())
-        except NotImplementedError:
-            kept = 0
-        if kept == _PRIOR_DRAWS:
+    def _renormalised(self, estimate: Estimate, cut: list[Any]) -> Estimate:
+        """A transform may cut a prior without rescaling it. Prior draws measure the share kept."""
+        transforms = [self._model.rvs_to_transforms[each] for each in cut]
+        if (kept := constants.count_kept(cut, transforms, self._rng)) == constants.PRIOR_DRAWS:
             return estimate
         if kept < _LEAST_KEPT:
             reason = (
-                f"the transform of {names} cuts its prior, by a share that prior draws could not "
-                "measure. The log evidence is too low by the log of that share."
+                f"the transform of {quoted(each.name for each in cut)} cuts its prior, by a share "
+                "that prior draws could not measure. Use a prior that needs no such transform."
             )
-            return dataclasses.replace(estimate, notices=(*estimate.notices, not_converged(reason)))
-        share = kept / _PRIOR_DRAWS
-        text = (
-            f"The transform of {names} keeps {share:.3g} of the prior, which was rescaled to one."
-        )
-        return dataclasses.replace(
-            estimate,
-            log_evidence=estimate.log_evidence - math.log(share),
-            error=estimate.error and math.sqrt(estimate.error**2 + (1 - share) / kept),
-            notices=(*estimate.notices, Notice(text, "rescaled-prior")),
-        )
+            return _noting(estimate, not_converged(reason))
+        share = kept / constants.PRIOR_DRAWS
+        return _rescaled(estimate, cut, math.log(share), (1 - share) / kept)
+
+
+def _rescaled(estimate: Estimate, cut: list[Any], log_share: float, variance: float) -> Estimate:
+    text = (
+        f"The transform of {quoted(each.name for each in cut)} keeps {math.exp(log_share):.3g} of "
+        "the prior, which was rescaled to one."
+    )
+    return over_share(estimate, log_share, variance, Notice(text, "rescaled-prior"))
+
+
+def _noting(estimate: Estimate, *notices: Notice) -> Estimate:
+    return dataclasses.replace(estimate, notices=(*estimate.notices, *notices))
 
 
 class _Compiled:
@@ -136,7 +139,7 @@ class _Compiled:
         self._slots = list(zip(places, shapes, [each.dtype for each in inputs], strict=True))
 
     def parts(self, row: Floats) -> list[Any]:
-        arrays = [row[place].reshape(shape).astype(kind) for place, shape, kind in self._slots]
+        arrays = [row[place].reshape(shape).astype(dtype) for place, shape, dtype in self._slots]
         with _LOCK, np.errstate(all="ignore"):
             return list(self._function(*arrays))
 
@@ -162,15 +165,12 @@ def _read(trace: Any, names: list[str]) -> samples.Sample:
     )
 
 
-def _kind(variable: Any) -> str:
-    return type(variable.owner.op).__name__
-
-
 def _check_priors(variables: list[Any]) -> None:
     if not variables:
         raise InputError("The model has no parameters, so its evidence is its likelihood.")
     for each in variables:
-        if _kind(each) in _IMPROPER:
+        # Such a prior may also start a time series, or be part of a mixture or an LKJ prior.
+        if any(part.owner and kind(part) in _IMPROPER for part in (each, *each.owner.inputs)):
             raise InputError(
                 f"{each.name!r} has an improper prior, under which the evidence is not defined. "
                 "Give it a prior that integrates to one, such as pm.Normal."
@@ -179,34 +179,6 @@ def _check_priors(variables: list[Any]) -> None:
             raise InputError(
                 f"{each.name!r} is discrete. Sum it out of the model, as pm.Mixture does."
             )
-
-
-def _lkj_correction(variable: Any) -> float:
-    """PyMC 5 multiplies an LKJ density by its normalising integral, where it should divide."""
-    import pymc
-
-    if "LKJ" not in _kind(variable) or not pymc.__version__.startswith("5."):
-        return 0.0
-    from pymc.distributions.multivariate import _lkj_normalizing_constant as log_constant
-
-    size, eta = (each.eval().item() for each in variable.owner.op.dist_params(variable.owner)[:2])
-    is_inverted = log_constant(1, 2).eval() > 0  # A uniform correlation has the density 1/2.
-    return -2 * float(log_constant(eta, int(size)).eval()) if is_inverted else 0.0
-
-
-def _is_restricted(model: Any, variable: Any) -> bool:
-    """Whether the user chose a transform, and it may cover less than the prior's support."""
-    from pymc.distributions.transforms import _default_transform
-
-    chosen, usual = (
-        model.rvs_to_transforms[variable],
-        _default_transform(variable.owner.op, variable),
-    )
-    is_usual = type(chosen) is type(usual) and (
-        getattr(getattr(chosen, "args_fn", None), "__code__", None)
-        is getattr(getattr(usual, "args_fn", None), "__code__", None)
-    )
-    return chosen is not None and not is_usual
 
 
 def _doubts(model: Any) -> list[Notice]:

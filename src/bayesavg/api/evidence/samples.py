@@ -14,14 +14,14 @@ from bayesavg.core.errors import InputError, quoted, unknown_name
 from bayesavg.io import chain_files
 from bayesavg.io.draws import UNNAMED, has_groups, read_variables
 from bayesavg.marginal.layout import Layout
-from bayesavg.marginal.transforms import Box, Simplex, Stack, Transform
+from bayesavg.marginal.transforms import Box, Simplex, Stack, Transform, spans
 
 LEAST_DRAWS = 100
 _LEAST_PER_CHAIN = 8
 _CHAIN_COLUMNS = ("chain", ".chain", "chain__")
 _COUNTER_COLUMNS = ("draw", ".draw", ".iteration")
 _MOST_WALKERS, _MOST_COMPARED = 2000, 20_000
-_COLLINEAR = 1e-10
+_COLLINEAR, _FAR = 1e-10, 1e9
 
 
 @dataclass(frozen=True)
@@ -174,22 +174,25 @@ def arranged(sample: Sample, layout: Layout) -> Sample:
     return Sample(sample.values[..., [places[name] for name in want]], layout)
 
 
-def read_bounds(bounds: Any, layout: Layout) -> Transform:
+def read_bounds(bounds: Any, sample: Sample) -> Transform:
     """One bound for everything, a bound for each column, or a dict of them by name."""
+    layout = sample.layout
     if not isinstance(bounds, Mapping):
-        return _transform("bounds", bounds, len(layout.columns))
+        return _transform("bounds", bounds, sample.rows)
     for name in bounds:
         if name not in layout.names:
             raise unknown_name("parameter in bounds", name, [str(each) for each in layout.names])
     parts: list[Transform] = []
-    for name, shape in zip(layout.names, layout.shapes, strict=True):
-        bound, size = bounds.get(name), math.prod(shape)
-        rows = math.prod(shape[:-1]) if isinstance(bound, str) else 1
-        parts += [_transform(f"bounds[{name!r}]", bound, size // rows)] * rows
+    places = spans([math.prod(shape) for shape in layout.shapes])
+    for name, shape, place in zip(layout.names, layout.shapes, places, strict=True):
+        bound, what = bounds.get(name), f"bounds[{name!r}]"
+        groups = math.prod(shape[:-1]) if isinstance(bound, str) else 1
+        parts += [_transform(what, bound, x) for x in np.hsplit(sample.rows[:, place], groups)]
     return Stack(parts)
 
 
-def _transform(what: str, bound: Any, size: int) -> Transform:
+def _transform(what: str, bound: Any, draws: Floats) -> Transform:
+    size = draws.shape[1]
     if isinstance(bound, str) and bound == "simplex":
         return Simplex(size)
     pairs = [bound] * size if _is_pair(bound) else list(bound) if np.iterable(bound) else []
@@ -199,10 +202,15 @@ def _transform(what: str, bound: Any, size: int) -> Transform:
             f"None stands for no bound. Got {bound!r:.200}."
         )
     lower, upper = zip(*((None, None) if pair is None else pair for pair in pairs), strict=True)
-    return Box(
+    box = Box(
         [-math.inf if end is None else end for end in lower],
         [math.inf if end is None else end for end in upper],
     )
+    # A bound such as 1e20 stands for none, and measuring from it would round the draws away.
+    columns = np.ascontiguousarray(draws.T)
+    least, most = columns.min(axis=1), columns.max(axis=1)
+    is_far = np.minimum(least - box.lower, box.upper - most) > _FAR * (most - least)
+    return Box(np.where(is_far, -math.inf, box.lower), np.where(is_far, math.inf, box.upper))
 
 
 def _is_pair(bound: Any) -> bool:
@@ -256,5 +264,6 @@ def check_independent(free: Floats, names: list[str] | None) -> None:
         which = quoted(np.array(names)[tied]) if names else "Some parameters"
         raise InputError(
             f"{which} cannot vary freely in the draws. Leave out derived quantities, and give "
-            'shares that sum to one the bound "simplex". If the chain is stuck, run it again.'
+            'shares that sum to one the bound "simplex". Centre predictors that are far from '
+            "zero. If the chain is stuck, run it again."
         )
