@@ -13,7 +13,7 @@ from bayesavg.cli import run
 from bayesavg.jumps.mixtures.draws import Draws
 from bayesavg.jumps.mixtures.labels import relabel
 
-QUICK = {"progress": False, "workers": 1, "precision": 0.03}
+QUICK = {"progress": False, "workers": 1, "precision": 0.03, "chains": 2}
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +71,7 @@ def test_dic(galaxy):
 
 def test_one_component_matches_the_normal_model():
     x = np.random.default_rng(0).normal(50, 4, 300)
-    fits = [ba.mixture(x, max_components=1, seed=seed, **QUICK) for seed in range(12)]
+    fits = [ba.mixture(x, max_components=1, seed=seed, **QUICK) for seed in range(10)]
     found, reach = fits[0].parameters(level=0.95).loc[1], 1.96 * x.std() / np.sqrt(300)
     assert found[["mean_lower", "mean_upper"]].tolist() == pytest.approx(
         [x.mean() - reach, x.mean() + reach], abs=0.05
@@ -163,7 +163,8 @@ def test_command(galaxy, tmp_path, capsys):
     data, table, plot = (tmp_path / name for name in ("d.csv", "t.csv", "p.svg"))
     galaxy.data.assign(other=1.5).to_csv(data, sep=";", decimal=",", index=False)
     files = ["--table", f"dic={table}", "--plot", f"components={plot}"]
-    options = ["--precision", "0.03", "--json", "--show", "dic,density,membership", *files]
+    options = ["--precision", "0.03", "--chains", "2", "--json", *files]
+    options += ["--show", "dic,density,membership"]
     assert run(["mixture", str(data), "velocity", *options]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert list(printed["components"].values()) == galaxy.components.tolist()

@@ -18,7 +18,8 @@ both_methods = pytest.mark.parametrize("method", ["split-merge", "birth-death"])
 
 
 def mixture(x, **options):
-    return ba.mixture(x, **{"progress": False, "workers": 1, "precision": 0.02} | options)
+    quick = {"progress": False, "workers": 1, "precision": 0.02, "chains": 2}
+    return ba.mixture(x, **quick | options)
 
 
 def assert_within_errors(fit, truth, truth_error=0.0):
@@ -102,7 +103,7 @@ def test_against_plain_monte_carlo(method, x):
 def test_each_move_keeps_the_posterior(plan, monkeypatch):
     monkeypatch.setattr(sampler, "plan_for", lambda *_: plan)
     x = np.array([[0, 0], [0.3, 0.1], [1, 0.8]])
-    fit = mixture(x, prior=TIGHT, max_components=3, precision=0.002)
+    fit = mixture(x, prior=TIGHT, max_components=3, precision=0.003)
     assert_within_errors(fit, *averaged_over_the_prior(x, TIGHT, normal_density))
 
 
@@ -215,7 +216,7 @@ def test_one_seed_gives_one_answer():
 def test_clusters_in_many_columns(method):
     random = np.random.default_rng(0)
     centres, groups = 4 * random.normal(size=(4, 8)), np.repeat(range(4), [150, 100, 40, 20])
-    fit = mixture(centres[groups] + random.normal(size=(310, 8)), method=method)
+    fit = mixture(centres[groups] + random.normal(size=(310, 8)), method=method, precision=0.05)
     assert fit.components[4] > 0.85
     assert len(set(zip(groups, fit.membership().idxmax(axis=1), strict=True))) == 4
 

@@ -192,6 +192,12 @@ def test_fixed_discrete_and_two_peaked_models(sample):
     assert result.samples["fixed"].columns.empty
 
 
+def test_rounds_add_up():
+    result = ba.reversible_jump(RATES, SPLIT, automatic=False, precision=0.02, progress=False)
+    assert len(result.trace) > 80  # The first round's length.
+    assert_factor(result, "two", "one", LOG_FACTOR)
+
+
 def test_averages_summary_and_plots():
     result = ba.reversible_jump(RATES, SPLIT, prior=[math.exp(LOG_FACTOR), 1], **QUICK)
     average = result.average({"one": lambda t: t["rate"], "two": lambda t: t[0]}).iloc[0]

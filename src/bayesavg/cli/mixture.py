@@ -55,7 +55,7 @@ class SamplerOptions:
     """split-merge or birth-death."""
     precision: float | None = None
     """Stop when the standard error of every number's probability is below this. The default is
-    0.005 for one column of up to 1,000 rows, and else 0.01."""
+    0.005 for one column of up to 1,000 rows, 0.025 past 10,000 rows, and else 0.01."""
     chains: int = 4
     """How many Markov chains to run."""
     max_steps: int | None = None

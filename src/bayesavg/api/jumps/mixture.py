@@ -64,7 +64,7 @@ def mixture(
         Switch the likelihood off. The data then only set the prior's scale.
     precision
         Sampling stops when the standard error of every number's probability is below this. The
-        default is 0.005 for one column of up to 1,000 rows, and else 0.01.
+        default is 0.005 for one column of up to 1,000 rows, 0.025 past 10,000 rows, and else 0.01.
     max_steps
         The most sweeps, over all chains. The default is a minute or two of work.
     seed

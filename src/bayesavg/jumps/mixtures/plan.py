@@ -16,9 +16,14 @@ class Plan(NamedTuple):
     """Of the birth-death process."""
 
 
+def transfers_for(rows: int) -> float:
+    """They matter more as the rows grow, since Gibbs steps then shrink."""
+    return min(rows / 3_000, 12.0)
+
+
 def plan_for(method: str, rows: int, columns: int, k: int) -> Plan:
     """`k` is the likely number of components. The counts were tuned on errors for a given time."""
-    transfers = min(rows / 3_000, 12.0)  # Gibbs steps shrink as the rows grow.
+    transfers = transfers_for(rows)
     # Sorting costs much for each point, and pays with several columns. Few pairs are neighbours.
     sortings = min(1.0, 200 / (rows + 1)) * (0.05 if columns == 1 else min(k * k / 2 + 1, 40))
     sortings *= rows > 1

@@ -12,7 +12,7 @@ from bayesavg.core.errors import Notice
 from bayesavg.core.tasks import Report, Runner
 from bayesavg.jumps.mixtures import state, sweeps
 from bayesavg.jumps.mixtures.draws import Draws
-from bayesavg.jumps.mixtures.plan import Plan, plan_for
+from bayesavg.jumps.mixtures.plan import Plan, plan_for, transfers_for
 from bayesavg.jumps.mixtures.prior import MixturePrior
 from bayesavg.jumps.mixtures.sample import Sample
 from bayesavg.jumps.mixtures.starts import starts
@@ -77,12 +77,13 @@ class _Path(NamedTuple):
 def sweep_cost(sample: Sample) -> float:
     """Roughly, in points of one column."""
     rows, columns = sample.points.shape
-    return float((rows + (200 if columns == 1 else 500)) * (1 + columns + columns**2 / 8) / 2)
+    plain = (rows + (200 if columns == 1 else 500)) * (1 + columns + columns**2 / 8) / 2
+    return float(plain * (1 + transfers_for(rows) / 12))
 
 
 def default_precision(sample: Sample) -> float:
     rows, columns = sample.points.shape
-    return 0.005 if columns == 1 and rows <= 1_000 else 0.01
+    return 0.005 if columns == 1 and rows <= 1_000 else 0.01 if rows <= 10_000 else 0.025
 
 
 def default_steps(sample: Sample) -> int:
