@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.polynomial.hermite_e import hermevander
 from scipy.special import ndtri
 
 from bayesavg.core.arrays import Floats
+from bayesavg.marginal.triangular import Margin
 
 _DEGREE = 6
 _CLEAR = np.array([0, 0, 1.5, 2.5, 3, 3, 3])
@@ -29,8 +31,8 @@ _NORMS = np.sqrt([math.factorial(order) for order in _ORDERS])
 class Bends:
     """Piecewise linear maps, for some rows of an array of noise."""
 
-    values: dict[int, Floats]
-    """For each row that is bent, its values at the knots."""
+    margins: dict[int, Margin]
+    """For each row that is bent."""
 
     @classmethod
     def fit(cls, residuals: Floats, effective_size: float) -> "Bends":
@@ -46,33 +48,31 @@ class Bends:
         derivatives = hermevander(inner, _DEGREE - 1) * _ORDERS[1:] / _NORMS[1:]
         growth = 1 + _FATTEN / len(residuals) * (_MIDDLES - inner) ** 2
         growth *= 1 + _CAUTION * _MIDDLES**2 / math.sqrt(effective_size * len(residuals))
-        values = {}
+        margins = {}
         for row in np.flatnonzero((degrees > 1) | (len(residuals) <= _ALL_BENT_UP_TO)).tolist():
             kept = np.where(degrees[row] >= _ORDERS, terms[row], 0)
             slopes = np.maximum(derivatives @ kept[1:], _LEAST_SLOPE) * growth
             rise = np.append(0, np.cumsum(slopes) * _STEP)
-            values[row] = rise + kept[0] - np.average(rise, weights=np.exp(-(_KNOTS**2) / 2))
-        return cls(values)
+            shift = kept[0] - np.average(rise, weights=np.exp(-(_KNOTS**2) / 2))
+            margins[row] = Margin(rise + shift, _KNOTS)
+        return cls(margins)
 
     def apply(self, noise: Floats) -> tuple[Floats, Floats]:
         """The bent rows, and the log of each column's stretch."""
-        bent, stretch = np.array(noise, order="C"), np.zeros(noise.shape[1])
-        for row, values in self.values.items():
-            piece = np.clip((bent[row] - _KNOTS[0]) / _STEP, 0, len(_MIDDLES) - 1).astype(int)
-            slopes = np.diff(values) / _STEP
-            bent[row] = values[piece] + slopes[piece] * (bent[row] - _KNOTS[piece])
-            stretch += np.log(slopes)[piece]
-        return bent, stretch
+        return self._mapped(noise, Margin.backward)
 
     def undo(self, bent: Floats) -> tuple[Floats, Floats]:
         """The noise that `apply` would bend to this, and the same stretch."""
-        noise, stretch = bent.copy(), np.zeros(bent.shape[1])
-        for row, values in self.values.items():
-            piece = np.searchsorted(values[1:-1], bent[row])
-            slopes = np.diff(values) / _STEP
-            noise[row] = _KNOTS[piece] + (bent[row] - values[piece]) / slopes[piece]
-            stretch += np.log(slopes)[piece]
-        return noise, stretch
+        return self._mapped(bent, Margin.forward)
+
+    def _mapped(
+        self, rows: Floats, way: Callable[[Margin, Floats], tuple[Floats, Floats]]
+    ) -> tuple[Floats, Floats]:
+        rows, stretch = np.array(rows, order="C"), np.zeros(rows.shape[1])
+        for row, margin in self.margins.items():
+            rows[row], log_slopes = way(margin, rows[row])
+            stretch += log_slopes
+        return rows, stretch
 
 
 @functools.lru_cache(maxsize=4)

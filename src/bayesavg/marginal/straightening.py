@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesavg.core.arrays import Floats, Ints
+from bayesavg.marginal.triangular import Margin
 
 _KNOTS = np.array([-1.0, 0.0, 1.0, -2.0, 2.0])[:, None]
 CURVES = len(_KNOTS) + 2
@@ -65,27 +66,6 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Margin:
-    """An increasing map, linear between knots, from residuals to normal scores."""
-
-    residuals: Floats
-    scores: Floats
-
-    def forward(self, residuals: Floats) -> tuple[Floats, Floats]:
-        return _piecewise(residuals, self.residuals, self.scores)
-
-    def backward(self, scores: Floats) -> Floats:
-        return _piecewise(scores, self.scores, self.residuals)[0]
-
-
-def _piecewise(x: Floats, xs: Floats, ys: Floats) -> tuple[Floats, Floats]:
-    """The value, and the log of the slope. The end pieces go on for ever."""
-    slopes = (ys[1:] - ys[:-1]) / (xs[1:] - xs[:-1])
-    piece = np.searchsorted(xs[1:-1], x) if len(xs) > 2 else np.zeros(1, int)
-    return ys[piece] + slopes[piece] * (x - xs[piece]), np.log(slopes)[piece]
-
-
-@dataclass(frozen=True)
 class Straightening:
     centre: Floats
     frame: Floats
@@ -108,12 +88,13 @@ class Straightening:
             mean, spread = link.moments(table, place)
             scores, log_slopes = margin.forward((table.rows[place + 1] - mean) / spread)
             straight[self.places[place]] = scores
-            log_jacobian += log_slopes - np.log(spread)
+            log_jacobian -= log_slopes + np.log(spread)
         return straight.T, log_jacobian
 
     def backward(self, straight: Floats) -> Floats:
         table = Table(np.empty(straight.T.shape))
         for place, (link, margin) in enumerate(zip(self.links, self.margins, strict=True)):
             mean, spread = link.moments(table, place)
-            table.rows[place + 1] = mean + spread * margin.backward(straight[:, self.places[place]])
+            residuals, _ = margin.backward(straight[:, self.places[place]])
+            table.rows[place + 1] = mean + spread * residuals
         return np.asarray(self.centre + table.rows[1:].T @ np.linalg.inv(self.frame))

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayesavg.core.arrays import Bools, Floats, Ints
-from bayesavg.marginal.straightening import CURVES, Link, Margin, Straightening, Table, curves
+from bayesavg.marginal.straightening import CURVES, Link, Straightening, Table, curves
 from bayesavg.marginal.target import effective_count
 from bayesavg.marginal.transforms import log_standard_normal
+from bayesavg.marginal.triangular import Margin, log_size, solve
 
 _MOST_PARENTS = 4
 # The log likelihood that each kind of term must earn, and the least mean gain worth the trouble.
@@ -66,7 +67,7 @@ class _Survey:
         self._tests = np.linalg.inv(np.linalg.cholesky(grams)) @ bases * weights
 
         centred = bases[:, 0]
-        residuals = _solved((centred * weights) @ centred.T, centred)  # Each given all the others.
+        residuals = solve((centred * weights) @ centred.T, centred)  # Each given all the others.
         residuals = self._standardised(residuals)
         gains = self._gains(residuals, np.arange(d)) * (1 - np.eye(d))
         # A coordinate that scales many others may do too little to each for a single test to show.
@@ -97,7 +98,7 @@ class _Survey:
 
     def _gains(self, residuals: Floats, parents: Ints) -> Floats:
         """Log likelihood won by a bend, a straight log spread or a curved one: (3, parent, row)."""
-        sizes = self._standardised(np.log(np.abs(residuals) + 0.1))
+        sizes = self._standardised(log_size(residuals))
         outcomes = np.vstack([self._standardised(residuals.clip(-5, 5)), sizes])
         flat = self._tests.reshape(-1, outcomes.shape[1]) @ outcomes.T
         squares = flat.reshape(len(self._rows), CURVES, 2, -1)[parents] ** 2
@@ -143,7 +144,7 @@ class _Survey:
             np.concatenate([-reach - rises[::-1], scores, reach + rises]),
         )
         straight, log_slopes = shaped.forward(residuals)
-        gain = weights @ (log_slopes - straight**2 / 2) + math.log(sd) + 0.5
+        gain = math.log(sd) + 0.5 - weights @ (log_slopes + straight**2 / 2)
         return shaped if gain > _MARGIN_PRICE / 2 / count else linear
 
 
@@ -151,10 +152,10 @@ def _oblique_axis(rows: Floats, weights: Floats, count: float) -> Floats | None:
     """The direction in which the points spread out, if there is one and it is no coordinate."""
     centred = rows.clip(-8, 8) - (rows.clip(-8, 8) @ weights)[:, None]
     covariance, d = (centred * weights) @ centred.T, len(rows)
-    sizes = np.log(np.einsum("in,in->n", centred, _solved(covariance, centred)) + 1e-300)
+    sizes = np.log(np.einsum("in,in->n", centred, solve(covariance, centred)) + 1e-300)
     sizes -= weights @ sizes
     products = centred @ (weights * sizes)
-    axis = _solved(covariance, products)
+    axis = solve(covariance, products)
     explained, by_one = products @ axis, (products**2 / np.diag(covariance)).max()
     if (explained - by_one) / (weights @ sizes**2) < max((2 * d + 20) / count, by_one / 20, 0.02):
         return None
@@ -181,7 +182,7 @@ def _regression(
     """The link with these parents, and its standardised residuals."""
     benders, scalers = parents
     y, bends = table.rows[place + 1], table.bends(place, benders)
-    centre = _solved((bends * weights) @ bends.T, bends @ (weights * y))
+    centre = solve((bends * weights) @ bends.T, bends @ (weights * y))
     residuals = y - centre @ bends
     if not scalers:
         return Link(benders, (), centre, np.zeros(1), np.zeros(1)), residuals
@@ -209,7 +210,7 @@ def _sparse(gram: Floats, right: Floats, optional: Bools, count: float) -> Float
     """Least squares in which optional terms vanish unless they are clear: adaptive ridge."""
     penalties = optional * np.diag(gram) * 1e-3 / count
     for _ in range(8):
-        solution = _solved(gram + np.diag(penalties), right)
+        solution = solve(gram + np.diag(penalties), right)
         penalties = optional * 4 / (count * solution**2 + 1e-8 / np.diag(gram))
     return solution
 
@@ -218,8 +219,3 @@ def _quantiles(values: Floats, weights: Floats, levels: Floats | list[float]) ->
     order = np.argsort(values)
     below = np.cumsum(weights[order]) - weights[order] / 2
     return np.asarray(np.interp(levels, below, values[order]))
-
-
-def _solved(gram: Floats, right: Floats) -> Floats:
-    ridge = np.diag(1e-13 * np.diag(gram) + 1e-100)
-    return np.linalg.solve(gram + ridge, right).astype(float, copy=False)

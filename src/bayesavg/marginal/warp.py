@@ -14,6 +14,8 @@ from scipy.linalg import solve_triangular
 
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.marginal.bends import Bends
+from bayesavg.marginal.transforms import log_standard_normal
+from bayesavg.marginal.triangular import log_size, solve
 
 _LINEAR_SCORE, _CURVED_SCORE = 3.0, 4.0
 """In standard errors, how clear a term must be."""
@@ -101,8 +103,7 @@ class Warp:
 
     def _log_density(self, noise: Floats, stretch: Floats | float) -> Floats:
         log_volume = np.log(self.scale).sum() - np.log(self.residual.diagonal()).sum()
-        constant = log_volume + len(noise) * math.log(2 * math.pi) / 2
-        return np.asarray(-np.einsum("ij,ij->j", noise, noise) / 2 - stretch - constant)
+        return np.asarray(log_standard_normal(noise.T) - stretch - log_volume)
 
 
 def _standardise(draws: Floats) -> tuple[Floats, Floats, Floats]:
@@ -152,15 +153,10 @@ def _unit_rows(rows: Floats) -> Floats:
     return np.asarray(centred)
 
 
-def _log_size(noise: Floats) -> Floats:
-    """log |noise|, softened at zero, and about zero on average for standard normal noise."""
-    return np.asarray(np.log(np.abs(noise) + 0.1) + 0.38)
-
-
 def _dependence(features: Floats, noise: Floats, size: float) -> Floats:
     """The clear squared correlations of each feature with each residual, or with its size."""
     unit = _unit_rows(features[1:])
-    shared = (unit @ _unit_rows(_log_size(noise)).T) ** 2
+    shared = (unit @ _unit_rows(log_size(noise)).T) ** 2
     shared[1::2] = np.maximum(shared[1::2], (unit[1::2] @ _unit_rows(noise).T) ** 2)
     return np.where(shared * size > _CURVED_SCORE**2, shared, 0)
 
@@ -195,22 +191,17 @@ def _fit_curve(
     parents = np.union1d(np.flatnonzero(residual[row, :row]), chosen[~is_square] // 2)
     for_spread = features[chosen]
     for_mean = np.concatenate([x[parents], for_spread[is_square]])
-    projection = _solve(for_spread @ for_spread.T, np.eye(len(chosen)))
+    projection = solve(for_spread @ for_spread.T, np.eye(len(chosen)))
     log_spread, noise = np.zeros(len(chosen)), residual[row] @ x
     log_spread[0] = -math.log(residual[row, row])
     for _ in range(_ROUNDS):
-        log_spread += projection @ (for_spread @ _log_size(noise))
+        log_spread += projection @ (for_spread @ log_size(noise))
         weight = np.exp(-log_spread @ for_spread)
         weighted = for_mean * weight
-        slopes = _solve(weighted @ weighted.T, weighted @ (weight * x[row]))
+        slopes = solve(weighted @ weighted.T, weighted @ (weight * x[row]))
         noise = weight * x[row] - slopes @ weighted
     log_spread[0] += math.log(spread := float(noise.std()))
     linear, mean = np.zeros(len(x)), np.zeros(len(chosen))
     linear[row], linear[parents] = 1, -slopes[: len(parents)]
     mean[is_square] = slopes[len(parents) :]
     return linear, _Curve(row, chosen, mean, log_spread), noise / spread
-
-
-def _solve(gram: Floats, right: Floats) -> Floats:
-    """With a trace of ridge, since a parameter with two clusters is collinear with its square."""
-    return np.asarray(np.linalg.solve(gram + np.diag(gram.diagonal() * 1e-12), right))
