@@ -237,6 +237,34 @@ def regression(d, rows=100):
     )
 
 
+def unscaled_regression(rows=60):
+    """Vague priors and raw units: the error sd has to shrink by many powers of ten."""
+    x = [1, 5e4, 1990, 0.003] + [0, 1e4, 8, 0.001] * _data((rows, 4))
+    y = x @ [3e3, 0.4, 20, 1e5] + 2e3 * _data(rows, 2)
+    axes, lengths, _ = np.linalg.svd(1e6 * x)
+    lengths, sd = np.pad(lengths, (0, rows - 4)), stats.halfcauchy(0, 5)
+
+    def marginal(log_sd):
+        spreads = np.hypot(lengths, np.exp(log_sd)[:, None])
+        return log_normal(y @ axes, 0, spreads).sum(1) + sd.logpdf(np.exp(log_sd)) + log_sd
+
+    return Problem(
+        lambda t: log_normal(y, t[..., :4] @ x.T, t[..., 4:]).sum(-1),
+        [*[stats.norm(0, 1e6)] * 4, sd],
+        _integral(marginal, 5, 11),
+    )
+
+
+def needle():
+    """Half of the mass is in a mode whose basin holds 0.0003 of the prior."""
+    return Problem(
+        lambda t: np.logaddexp(log_normal(t, -2, 1.5).sum(-1), log_normal(t, 5, 0.03).sum(-1)),
+        [stats.uniform(-10, 20)] * 2,
+        math.log(2 / 400),
+        1e-6,
+    )
+
+
 def rotated(log_density, d, log_z, sd):
     """A shape that follows no axis, under a prior that is the same in all directions."""
     turn = stats.ortho_group.rvs(d, random_state=0)

@@ -6,6 +6,8 @@ from marginal import harder, problems
 from scipy import stats
 
 import bayesavg as ba
+from bayesavg.marginal import importance
+from bayesavg.marginal.probing import Probe
 
 SLOW = {
     "rotated_funnel_12",
@@ -51,6 +53,27 @@ def test_a_posterior_far_out_in_the_tail_of_the_prior():
     problem = harder.normal_means([40.0], 0.3, 1)
     z = ba.evidence(problem.model())
     assert z.log_evidence == pytest.approx(problem.log_z, abs=4 * z.error)
+
+
+def test_vague_priors_and_raw_units_need_no_long_crawl():
+    problem = harder.unscaled_regression()
+    z = ba.evidence(problem.model())
+    assert z.log_evidence == pytest.approx(problem.log_z, abs=4 * z.error)
+    assert z.calls < 200_000
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mode_with_a_tiny_basin_is_found(seed):
+    problem = harder.needle()
+    z = ba.evidence(problem.model(), seed=seed)
+    assert z.log_evidence == pytest.approx(problem.log_z, abs=4 * z.error)
+
+
+def test_mass_that_one_probe_found_counts_until_another_round_has_passed(monkeypatch):
+    found = iter([0.05, 0.0, 0.0])
+    monkeypatch.setattr(importance, "probe", lambda *_: Probe(np.empty((0, 1)), next(found)))
+    z = ba.evidence(problems.load("poisson_gamma").model())
+    assert (list(found), z.error < 0.01) == ([], True)
 
 
 @pytest.mark.parametrize("floor", [-1e300, -1e10])

@@ -43,6 +43,13 @@ def test_intervals_cover_and_draws_follow_the_posterior(method):
     assert draws.std(0) == pytest.approx(math.sqrt(4 / 17), abs=0.015)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_error_grows_to_cover_a_lost_neck(seed):
+    problem = harder.funnel(3)
+    z = ba.evidence(problem.model(), method="tmcmc", seed=seed)
+    assert z.log_evidence == pytest.approx(problem.log_z, abs=2 * z.error)
+
+
 def test_nested_sampling_measures_plateaus():
     problem = harder.plateaus()
     z = ba.evidence(problem.model(), method="nested")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from marginal import problems
 from scipy import stats
+from scipy.special import voigt_profile
 
 import bayesavg as ba
 from bayesavg.core import progress
@@ -162,6 +163,32 @@ def test_a_faulty_likelihood_is_shown_with_the_parameters(function, vectorized, 
 def test_an_exception_in_the_likelihood_says_where():
     with pytest.raises(ValueError, match=r"In the log likelihood, at x = -"):
         ba.evidence(lambda p: math.log(p["x"]), {"x": stats.norm()})
+
+
+def failing(where, way):
+    def log_likelihood(t):
+        if where(t[0]):
+            return way()
+        return problems.log_normal(t[0], 1, 0.5)
+
+    return log_likelihood
+
+
+@pytest.mark.parametrize("way", [lambda: math.nan, lambda: math.inf, lambda: math.exp(1e3)])
+def test_overflow_far_from_prior_and_posterior_counts_as_zero(way):
+    z = ba.evidence(failing(lambda x: abs(x) > 30, way), [stats.cauchy()], max_calls=12_000)
+    assert z.log_evidence == pytest.approx(math.log(voigt_profile(1, 0.5, 1)), abs=4 * z.error)
+    assert [notice.kind for notice in z.notices] == ["overflow"]
+
+
+@pytest.mark.parametrize(
+    ("prior", "where"),
+    [(stats.norm(0, 10), lambda x: x > 25), (stats.norm(-20, 1), lambda x: x > -3)],
+    ids=["near the prior", "near the posterior"],
+)
+def test_a_failure_near_any_mass_is_an_error(prior, where):
+    with pytest.raises(ba.InputError, match=r"is nan at theta\[0\] = "):
+        ba.evidence(failing(where, lambda: math.nan), [prior], max_calls=30_000, particles=100)
 
 
 class Triangle:

@@ -5,7 +5,8 @@ import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -33,15 +34,25 @@ class LogFunction:
         if not callable(self.function):
             raise InputError(f"The {self.what} must be a function; got {self.function!r}.")
 
-    def __call__(self, values: Floats) -> Floats:
+    def __call__(self, values: Floats, lenient: bool = False) -> Floats:
+        """If `lenient`, a point at which arithmetic fails gives NaN, for the caller to judge."""
         with np.errstate(all="ignore"):  # log(0) is allowed, and NaN gets its own message.
-            logs = self._at_once(values) if self.vectorized else self._in_turn(values)
-        if not (valid := logs < math.inf).all():
-            raise InputError(
-                f"The {self.what} is {logs[~valid][0]} at {self.layout.show(values[~valid][0])}. "
-                "Return -inf where the density is zero, or use bounds that leave such values out."
-            )
-        return logs
+            logs = self._at_once(values) if self.vectorized else self._in_turn(values, lenient)
+        if not (valid := logs < math.inf).all() and not lenient:
+            raise self._fault(values[~valid][0], logs[~valid][0])
+        return np.where(valid, logs, math.nan)
+
+    def fail(self, row: Floats) -> NoReturn:
+        """Raises what a lenient call held back at this point."""
+        self(row[None])
+        raise self._fault(row, math.nan)
+
+    def _fault(self, row: Floats, log: float) -> InputError:
+        return InputError(
+            f"The {self.what} is {log} at {self.layout.show(row)}. Return -inf where the density "
+            "is zero, or use bounds that leave such values out. If the cause is overflow, work "
+            "in logarithms, as np.logaddexp does."
+        )
 
     def _at_once(self, values: Floats) -> Floats:
         result = self.function(self.layout.batch(values))
@@ -53,13 +64,18 @@ class LogFunction:
             )
         return logs
 
-    def _in_turn(self, values: Floats) -> Floats:
+    def _in_turn(self, values: Floats, lenient: bool) -> Floats:
         results: list[Any] = []
-        try:
-            results.extend(map(self.function, self.layout.each(values)))
-        except Exception as error:
-            error.add_note(f"In the {self.what}, at {self.layout.show(values[len(results)])}.")
-            raise
+        arguments = self.layout.each(values)
+        while len(results) < len(values):
+            try:
+                results.extend(self.function(argument) for argument in arguments)
+            except Exception as error:
+                if not (lenient and isinstance(error, ArithmeticError | ValueError)):
+                    place = self.layout.show(values[len(results)])
+                    error.add_note(f"In the {self.what}, at {place}.")
+                    raise
+                results.append(math.nan)
         if (logs := _numbers(results, len(values))) is not None:
             return logs
         singles = [_numbers(result, 1) for result in results]
@@ -99,13 +115,19 @@ class Caller:
         self._function, self._executor, self._bar = function, executor, bar
         self._expected = 1.0
 
-    def __call__(self, values: Floats) -> Floats:
+    def __call__(self, values: Floats, excuse: Callable[[Floats], None] | None = None) -> Floats:
+        """`excuse` gets the points at which arithmetic fails. Unless it raises, they give -inf."""
         rows = _PLAIN_ROWS if self._executor is None else _PARALLEL_ROWS
         rows = _VECTOR_ROWS if self._function.vectorized else rows
         chunks = [values[start : start + rows] for start in range(0, len(values), rows)]
         self._expected = max(self._expected, self.calls + len(values))
         results = [np.empty(0)]
-        for logs in (self._executor.map if self._executor else map)(self._function, chunks):
+        function = partial(self._function, lenient=excuse is not None)
+        answers = (self._executor.map if self._executor else map)(function, chunks)
+        for chunk, logs in zip(chunks, answers, strict=True):
+            if excuse and (failed := np.isnan(logs)).any():
+                excuse(chunk[failed])
+                logs[failed] = -math.inf
             results.append(logs)
             self.calls += len(logs)
             if self._bar:

@@ -13,7 +13,7 @@ from bayesavg.marginal.tempering import Pace, Stage, settle, temper
 
 RUSHED = not_converged("the calls ran out on the way from prior to posterior. Raise max_calls.")
 
-_MOST_DRIFT, _MOST_ERRORS = 3, 3.5
+_MOST_DRIFT, _MOST_ERRORS, _ERRORS_PER_GAP = 3, 3.5, 1.5
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,11 @@ def explore(target: Target, settings: Settings) -> Exploration:
 
 def look_around(target: Target, seen: Points, last: Stage, max_calls: int) -> Exploration:
     """Let the last stage settle, until `max_calls`, then climb from the points seen on the way."""
-    settled = settle(target, last.points, last.kernel, max_calls)
-    fitted = settled.kernel.proposal
-    modes = find_modes(target, Points.joined([seen, settled.points]), fitted, last.log_evidence)
+    last, drifted = settle(target, last, max_calls)
+    fitted = last.kernel.proposal
+    modes = find_modes(target, Points.joined([seen, last.points]), fitted, last.log_evidence)
     notices = (RUSHED,) if last.rushed else ()
-    return Exploration(settled.points, fitted, modes, last.log_evidence, settled.drifted, notices)
+    return Exploration(last.points, fitted, modes, last.log_evidence, drifted, notices)
 
 
 def audited(target: Target, found: Exploration, estimate: Estimate) -> Estimate:
@@ -60,5 +60,8 @@ def audited(target: Target, found: Exploration, estimate: Estimate) -> Estimate:
         notices += (not_converged(reason),)
     elif found.drifted > _MOST_DRIFT:
         notices += (not_converged("the points fell short of the posterior. Use method='auto'."),)
+    # A smaller gap may be a fault too, so the interval grows to hold it.
+    unexplained = math.sqrt(max(gap**2 - check.error**2, 0)) if is_telling else 0
+    error = max(estimate.error or 0, unexplained / _ERRORS_PER_GAP)
     diagnostics = {**estimate.diagnostics, "importance_correction": gap}
-    return replace(estimate, diagnostics=diagnostics, notices=notices)
+    return replace(estimate, error=error, diagnostics=diagnostics, notices=notices)

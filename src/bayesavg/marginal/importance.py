@@ -22,7 +22,7 @@ from bayesavg.marginal.proposal import Proposal
 from bayesavg.marginal.target import Settings, Target, effective_count
 
 _MOST_ROUNDS = 16
-_PROBE_SHARE = 0.15
+_PROBE_SHARE, _MOST_SIGHTED = 0.15, 0.1
 _MOST_ESCAPED, _MOST_BEYOND, _MOST_WEIGHT, _MOST_ERROR = 0.002, 0.03, 0.01, 0.2
 
 
@@ -39,11 +39,12 @@ def refine(
     d, kept = target.dimension, [Proposal(modes)] if modes else []
     count = affordable(max(4096, 4 * d * d), target.calls_left / 8, d)
     pool, masses, shares = draws, np.full(len(draws), 0.3), [*[0.25] * len(kept), 0.08]
+    sighted = 0.0
     for attempt in range(_MOST_ROUNDS):
         main = np.array([0.7, 0.3] if fitted.rivals else [1.0]) * (1 - sum(shares))
         blend = Blend.of([fitted, *fitted.rivals, *kept], [*main, *shares])
         target.caller.expect(count * (1.5 if attempt else 6))
-        latest = _Round.of(target, blend, count)
+        latest = _Round.of(target, blend, count, sighted)
         # The first round serves to refit, unless it is far better than was asked.
         if latest.meets(precision if attempt else precision / 20):
             break
@@ -55,7 +56,7 @@ def refine(
         if modes and not attempt:
             fitted = replace(fitted, plain=Mixture.joined([fitted.plain, modes], [0.6, 0.4]))
         fitted = fitted.adapted(pool, masses, 3, straighten=latest.sample.efficiency < 0.8)
-        count = following
+        count, sighted = following, latest.probe.beyond
         shares = [*blend.better_shares(latest.sample)[-len(shares) :].clip(max=0.15)]
     return latest.estimate(target, precision)
 
@@ -64,20 +65,22 @@ def refine(
 class _Round:
     sample: Sample
     probe: Probe
+    sighted: float
+    """The mass that the probe before found. One probe that finds no more of it may have lost it."""
 
     @classmethod
-    def of(cls, target: Target, blend: Blend, count: int) -> Self:
+    def of(cls, target: Target, blend: Blend, count: int, sighted: float) -> Self:
         sample = blend.sample(target, count)
         if sample.log_evidence == -math.inf:
             raise InputError(
                 f"The likelihood is zero at all {count:,} points of an importance sample. Raise "
                 "max_calls, or narrow the prior to where the likelihood can be above zero."
             )
-        return cls(sample, probe(target, blend, sample))
+        return cls(sample, probe(target, blend, sample), sighted)
 
     @property
     def error(self) -> float:
-        return math.hypot(self.sample.error, self.probe.beyond)
+        return math.hypot(self.sample.error, self.probe.beyond + self.sighted)
 
     @property
     def largest(self) -> float:
@@ -86,7 +89,8 @@ class _Round:
     @property
     def failure(self) -> Notice | None:
         remedy = "Raise max_calls, or use parameters in which the posterior is nearer to normal."
-        if self.probe.escaped >= _MOST_ESCAPED or self.probe.beyond > _MOST_BEYOND:
+        is_open = self.probe.escaped >= _MOST_ESCAPED or self.probe.beyond > _MOST_BEYOND
+        if is_open or self.sighted > _MOST_SIGHTED:
             cause = "part of the posterior lies beyond the sampler's reach, so it may be too low."
             return not_converged(f"{cause} {remedy}")
         if not (self.largest < _MOST_WEIGHT and self.error < _MOST_ERROR):

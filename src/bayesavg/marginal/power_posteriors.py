@@ -85,7 +85,9 @@ def _product(target: Target, path: _Path) -> Estimate:
 def _follow(target: Target, settings: Settings, overlap: float, every_sweep: bool) -> _Path:
     pace = Pace(target.particles(settings), overlap, 0.2, 20, target.max_calls // 3)
     scouts = target.scouts(pace.particles)
-    plan = list(temper(target, scouts, pace))
+    # All of the scouts could take a first step too long for the populations to follow.
+    enough = np.cumsum(np.isfinite(scouts.log_likelihood)) <= pace.particles
+    plan = list(temper(target, scouts[enough], pace))
     seen = Points.joined([scouts, *(stage.trace for stage in plan)])
     found = look_around(target, seen, plan[-1], pace.max_calls)
     if found.modes.mixture and found.modes.missed > _LEAST_MISSED:

@@ -1,7 +1,7 @@
 """A model as its estimators see it: a posterior over free coordinates, and a budget of calls."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,6 +16,7 @@ from bayesavg.marginal.prior import Prior
 POSTERIOR_DRAWS = 4000
 
 _NEGLIGIBLE = 100.0
+_SCOUTS_PER_PARTICLE = 16
 _MOST_NUMBERS = 2**24
 
 
@@ -54,9 +55,18 @@ class Points:
 
 
 class Target:
-    def __init__(self, prior: Prior, caller: Caller, rng: Generator, max_calls: int) -> None:
+    """Without `excuse`, every failure of the likelihood is an error."""
+
+    def __init__(
+        self,
+        prior: Prior,
+        caller: Caller,
+        rng: Generator,
+        max_calls: int,
+        excuse: Callable[[Floats], None] | None = None,
+    ) -> None:
         self.prior, self.caller, self.rng, self.max_calls = prior, caller, rng, max_calls
-        self.dimension = prior.dimension
+        self.dimension, self._excuse = prior.dimension, excuse
         self._rarest, self._peak, self._prior_at_peak = math.inf, -math.inf, math.inf
 
     @property
@@ -113,7 +123,7 @@ class Target:
 
     def scouts(self, particles: int) -> Points:
         """The first population. It is large, since it has to stumble on every mode."""
-        return self.scout(min(particles * min(self.dimension + 1, 12), self.max_calls // 8), 100)
+        return self.scout(min(_SCOUTS_PER_PARTICLE * particles, self.max_calls // 8), 100)
 
     def posterior(self, points: Points, log_weights: Floats) -> tuple[Floats, Floats]:
         """Equally weighted draws of the parameters, in random order, and their log likelihoods."""
@@ -123,7 +133,7 @@ class Target:
 
     def _evaluate(self, free: Floats, values: Floats, log_prior: Floats, rows: Bools) -> Points:
         log_likelihood = np.full(len(free), -math.inf)
-        log_likelihood[rows] = self.caller(values if rows.all() else values[rows])
+        log_likelihood[rows] = self.caller(values if rows.all() else values[rows], self._excuse)
         points = Points(free, log_prior, log_likelihood)
         heights = points.log_posterior
         if heights[best := heights.argmax()] > self._peak:

@@ -9,12 +9,15 @@ import numpy as np
 
 from bayesavg.core.arrays import Floats
 from bayesavg.core.weights import log_sum, normalise
+from bayesavg.marginal.climbing import climb
+from bayesavg.marginal.mixture import Mixture
 from bayesavg.marginal.mixture_fit import first_guess
 from bayesavg.marginal.moves import Chains, Kernel
 from bayesavg.marginal.proposal import Proposal
 from bayesavg.marginal.target import Points, Target, effective_count, resample
 
 _MOST_STAGES, _MOST_SETTLING = 2000, 60
+_PATIENCE, _LEAST_LEAP = 4, 7.0
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,6 @@ class Stage:
         return self.points[np.arange(0, len(self.points), max(4, d // 4))]
 
 
-@dataclass(frozen=True)
-class Settled:
-    points: Points
-    kernel: Kernel
-    drifted: int
-    """The number of rounds in which the points were still on the move."""
-
-
 def temper(target: Target, scouts: Points, pace: Pace) -> Iterator[Stage]:
     """`scouts` are draws from the prior, in any number."""
     points = scouts[np.isfinite(scouts.log_likelihood)]
@@ -82,12 +77,13 @@ def temper(target: Target, scouts: Points, pace: Pace) -> Iterator[Stage]:
         yield Stage(power, points, log_evidence, kernel, chains.sweeps, rushed)
 
 
-def settle(target: Target, points: Points, kernel: Kernel, max_calls: int) -> Settled:
+def settle(target: Target, stage: Stage, max_calls: int) -> tuple[Stage, int]:
     """Go on moving posterior points, and refitting, until their mean log density stops drifting.
 
-    It drifts if the points lagged behind the tempering, as they do at the mouth of a funnel.
+    It drifts if the points lagged behind the tempering, as they do at the mouth of a funnel. The
+    count is of the rounds in which it did.
     """
-    history, drifted, calm = [points], 0, 0
+    history, kernel, drifted, calm = [stage.points], stage.kernel, 0, 0
     while calm < 2 and len(history) < _MOST_SETTLING and target.caller.calls < max_calls:
         recent = Points.joined(history[-2:]).free
         proposal = kernel.proposal.adapted(recent, np.ones(len(recent)), 1, straighten=True)
@@ -99,7 +95,33 @@ def settle(target: Target, points: Points, kernel: Kernel, max_calls: int) -> Se
         history.append(chains.points)
         is_easy = chains.sweeps < 3 and not proposal.straightened
         drifted, calm = drifted + drifts, 0 if drifts else calm + 1 + is_easy
-    return Settled(history[-1], kernel, drifted)
+        if drifts and drifted % _PATIENCE == 0:
+            reached = replace(stage, points=history[-1], kernel=kernel)
+            if leap := _leap(target, reached, max_calls):
+                stage, history, kernel = leap, [leap.points], leap.kernel
+    return replace(stage, points=history[-1], kernel=kernel), drifted
+
+
+def _leap(target: Target, stage: Stage, max_calls: int) -> Stage | None:
+    """The points moved to the peak that they are creeping towards, if it holds nearly all mass.
+
+    Under vague priors, an error variance and its coefficients must shrink together by many powers
+    of ten. Newton's method gets there far sooner than the chains.
+    """
+    points, count = stage.points, len(stage.points)
+    best, plain = points[np.array([points.log_posterior.argmax()])], stage.kernel.proposal.plain
+    frame = plain.factors[plain.read(best.free).shares.argmax()]
+    peaks = climb(target, best, frame, 0.01, 60, min(max_calls, target.caller.calls + 10 * count))
+    if not peaks.smooth[0] or target.caller.calls + count > max_calls:
+        return None
+    normal = Mixture(np.ones(1), peaks.free, peaks.frames)
+    drawn = target.at(normal.sample(target.rng, count))
+    log_weights = drawn.log_posterior - normal.log_density(drawn.free)
+    log_evidence, weights = log_sum(log_weights) - math.log(count), normalise(log_weights)
+    if not (log_evidence > stage.log_evidence + _LEAST_LEAP and effective_count(weights) > 30):
+        return None
+    points, kernel = drawn[resample(weights, count, target.rng)], Kernel.of(Proposal(normal))
+    return replace(stage, points=points, log_evidence=log_evidence, kernel=kernel)
 
 
 def _rise(log_likelihoods: Floats, most: float, count: float) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from bayesavg.core.errors import InputError
 from bayesavg.marginal.calls import calling
 from bayesavg.marginal.methods import METHODS
 from bayesavg.marginal.model import Model
+from bayesavg.marginal.overflow import Overflows
 from bayesavg.marginal.target import Settings, Target
 
 _MOST_PARAMETERS = 300
@@ -80,12 +82,15 @@ def evidence(
     if max_calls is None:
         max_calls = (1_000_000 + 200_000 * d) * max(round((particles or 0) / 1000), 1)
     max_calls = whole_number("max_calls", max_calls, _LEAST_CALLS)
+    overflows = Overflows(model.prior, model.log_likelihood)
     with (
         calling(model.log_likelihood, workers, executor, progress) as caller,
         single_threaded_blas(),
         np.errstate(all="ignore"),  # Zero densities are routine, and tails overflow.
     ):
-        estimate = estimator(Target(model.prior, caller, rng, max_calls), settings)
+        target = Target(model.prior, caller, rng, max_calls, overflows.excuse)
+        estimate = estimator(target, settings)
+        estimate = replace(estimate, notices=estimate.notices + overflows.notices(estimate.draws))
     result = Evidence.of(estimate, method, model.layout, caller.calls, caller.best)
     arguments.warn_of(result.notices)
     return result
