@@ -1,6 +1,5 @@
 """Local scores against pgmpy's, then time and memory against the number of variables."""
 
-import itertools
 import tempfile
 import time
 from pathlib import Path
@@ -60,7 +59,7 @@ def whole_search(score, variables, rows=1000, **settings):
         megabytes = peak_megabytes(
             f"import time, bayesavg as ba\ndata = ba.read({str(data)!r})\n"
             f"ba.network(data.iloc[:, :3], {score!r})\nstart = time.perf_counter()\n"
-            f"run = ba.network(data, {score!r}, max_steps=120_000_000, **{settings}).search\n"
+            f"run = ba.network(data, {score!r}, **{settings}).search\n"
             "taken = time.perf_counter() - start\n"
             f"print(taken, run.method, run.largest_error, file=open({str(result)!r}, 'w'))"
         )
@@ -75,7 +74,8 @@ def run(_):
     for rows in (200, 5_000, 100_000):
         local_scores(peer, rows)
     ba.network(simulate(3, 50, "bge"), search="partition")  # Compiles the samplers.
-    for score, variables in itertools.product(("bdeu", "bge"), (10, 15, 18, 20, 50)):
-        whole_search(score, variables)
+    for score, sizes in (("bdeu", (10, 15, 18, 50)), ("bge", (15, 19, 50))):
+        for variables in sizes:
+            whole_search(score, variables, max_steps=60_000_000)
     for search in ("tempered", "partition"):
-        whole_search("bdeu", 50, 5000, search=search, max_parents=3)
+        whole_search("bdeu", 50, 5000, search=search, max_parents=3, max_steps=30_000_000)

@@ -100,7 +100,8 @@ def test_bdeu_with_far_more_cells_than_rows():
     data = pd.concat([data, data[:50].assign(x8=0), data[:20]])
     parents = list(data)[:8]
     expected = twin.bdeu(data, "x8", parents) + sum(twin.bdeu(data, p, []) for p in parents)
-    assert ba.network(data, "bdeu").log_score("* -> x8") == pytest.approx(expected, rel=1e-12)
+    net = ba.network(data, "bdeu", max_parents=1)
+    assert net.log_score("* -> x8") == pytest.approx(expected, rel=1e-12)
 
 
 def test_units_do_not_matter():

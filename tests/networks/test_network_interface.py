@@ -76,8 +76,8 @@ def test_categories_in_any_form():
 
 
 def test_levels_that_look_alike_are_pointed_out():
-    [notice] = ba.network(WORDS.assign(a=["Low.", *WORDS.a[1:]])).notices
-    assert "'Low.' and 'low' as separate levels" in notice
+    with pytest.warns(ba.ReliabilityWarning, match="'Low.'.*'low'.*count as different"):
+        ba.network(WORDS.assign(a=["Low.", *WORDS.a[1:]]))
 
 
 def test_a_matrix_and_chosen_columns():

@@ -26,7 +26,7 @@ class _Model:
     prior_mean: float | None = None
     """For bge. The default is each column's sample mean."""
     max_parents: int | None = None
-    """The most parents of any variable. By default there is no cap."""
+    """The most parents of any variable. The default is no cap, but 5 for bdeu past 22 variables."""
     required: list[str] = field(default_factory=list)
     """Edges in every graph, in quotes: "a->b,b->c"."""
     forbidden: list[str] = field(default_factory=list)
@@ -41,7 +41,7 @@ class _Search:
     graphs: int = 5
     """How many of the best graphs to list."""
     precision: float | None = None
-    """The largest standard error to accept: 0.005, or 0.01 past 22 variables."""
+    """The largest standard error to accept: 0.005, or 0.01 to 0.02 past 22 variables."""
     chains: int = 4
     """How many Markov chains to run."""
     max_steps: int | None = None

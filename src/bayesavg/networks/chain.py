@@ -1,4 +1,4 @@
-"""The sampler's kernel: Metropolis steps on a ladder of tempered graphs, which trade rungs.
+"""The sampler's kernel: Metropolis steps on a ladder of tempered graphs, which trade parts.
 
 A rung draws graphs in proportion to exp(power * log score - penalty * edges). The first has power
 1 and no penalty, which is the posterior under the uniform prior. Scores are computed as they are
@@ -13,8 +13,8 @@ import numpy as np
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.jit import inlined, kernel
 from bayesavg.core.streams import uniform
-from bayesavg.networks.moves import Guide, propose
-from bayesavg.networks.partitions import ParentSets
+from bayesavg.networks.families import ParentSets
+from bayesavg.networks.moves import Guide, leap, propose
 from bayesavg.networks.problem import Space
 from bayesavg.networks.scores import MIXER, Score, Scratch, bdeu_set, bge_local
 from bayesavg.networks.sets import lowest, size
@@ -22,6 +22,7 @@ from bayesavg.networks.sets import lowest, size
 STEPS_PER_VARIABLE = 4
 DRAWS_PER_SWEEP = 8
 """A sweep visits the first rung this often, and each other rung once."""
+_LEAPS = 0.02
 
 
 class Ladder(NamedTuple):
@@ -31,7 +32,7 @@ class Ladder(NamedTuple):
     powers: Floats
     penalties: Floats
     swaps: Floats
-    """The sum of the chances of each rung trading with the next."""
+    """The sum over sweeps of each rung's lowest chance of a trade with the next."""
     seen: Floats
     """Counts of (parent, child), on the first rung and then on each rung in turn."""
     trial: Ints
@@ -44,13 +45,14 @@ class Target(NamedTuple):
     space: Space
     cache: Ints
     """BDeu's values by set, shared by the chains, as (slot, [set xor value, value])."""
+    shortlist: Ints
     table: ParentSets
     """Empty unless partition moves are wanted."""
 
 
-def target_for(score: Score, space: Space, table: ParentSets) -> Target:
+def target_for(score: Score, space: Space, shortlist: Ints, table: ParentSets) -> Target:
     slots = 0 if score.gaussian else 2 ** min(len(space.allowed) + 3, 23)
-    return Target(score, space, np.full((slots, 2), [-1, 0]), table)
+    return Target(score, space, np.full((slots, 2), [-1, 0]), shortlist, table)
 
 
 @kernel
@@ -86,7 +88,10 @@ def _count_edges(ladder: Ladder, tally: int) -> None:
 @inlined
 def _step(target: Target, scratch: Scratch, guide: Guide, ladder: Ladder, rung: int) -> None:
     trial, space, cursor = ladder.trial, target.space, ladder.cursor[0]
-    changed, odds = propose(trial, guide, cursor)
+    if rung == 0 and not target.score.gaussian and uniform(cursor) < _LEAPS:
+        changed, odds = leap(trial, target.shortlist, cursor)
+    else:
+        changed, odds = propose(trial, guide, target.shortlist, cursor)
     gain, left = 0.0, changed
     while left and odds > 0:
         node = lowest(left)
@@ -144,16 +149,42 @@ def _cached(target: Target, scratch: Scratch, members: int) -> float:
 
 @inlined
 def _swap(ladder: Ladder, rung: int) -> None:
+    """Trade parents with the next rung, for each strong component of the two graphs' union.
+
+    A cycle would lie within one component, where each graph keeps the edges of one of the two, and
+    the union does not change. So each is a move of its own, far likelier to pass than the whole.
+    """
+    graphs, ancestors, count = ladder.graphs, ladder.trial, len(ladder.trial)
+    for v in range(count):
+        ancestors[v] = graphs[rung, v] | graphs[rung + 1, v] | 1 << v
+    for middle in range(count):
+        beyond = ancestors[middle]
+        for v in range(count):
+            ancestors[v] |= beyond & -(ancestors[v] >> middle & 1)
+    left, least = (1 << count) - 1, 1.0
+    while left:
+        shared, component = ancestors[lowest(left)], 0
+        for v in range(count):
+            component |= (ancestors[v] == shared) << v
+        left, least = left ^ component, min(least, _trade(ladder, rung, component))
+    ladder.swaps[rung] += least
+
+
+@inlined
+def _trade(ladder: Ladder, rung: int, members: int) -> float:
+    """Offer to trade these variables' parents with the next rung, and return the chance."""
     graphs, scores, other = ladder.graphs, ladder.scores, rung + 1
-    score, edges = 0.0, 0
-    for child in range(graphs.shape[1]):
-        score += scores[other, child] - scores[rung, child]
-        edges += size(graphs[other, child]) - size(graphs[rung, child])
+    score, edges, left = 0.0, 0, members
+    while left:
+        v, left = lowest(left), left & (left - 1)
+        score += scores[other, v] - scores[rung, v]
+        edges += size(graphs[other, v]) - size(graphs[rung, v])
     gain = (ladder.powers[rung] - ladder.powers[other]) * score
     gain -= (ladder.penalties[rung] - ladder.penalties[other]) * edges
     chance = math.exp(min(gain, 0.0))
-    ladder.swaps[rung] += chance
-    if uniform(ladder.cursor[0]) < chance:
-        for child in range(graphs.shape[1]):
-            graphs[rung, child], graphs[other, child] = graphs[other, child], graphs[rung, child]
-            scores[rung, child], scores[other, child] = scores[other, child], scores[rung, child]
+    left = members if uniform(ladder.cursor[0]) < chance else 0
+    while left:
+        v, left = lowest(left), left & (left - 1)
+        graphs[rung, v], graphs[other, v] = graphs[other, v], graphs[rung, v]
+        scores[rung, v], scores[other, v] = scores[other, v], scores[rung, v]
+    return chance

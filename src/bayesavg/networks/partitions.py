@@ -15,20 +15,14 @@ from bayesavg.core.errors import InputError
 from bayesavg.core.jit import inlined, kernel
 from bayesavg.core.streams import uniform
 from bayesavg.core.tasks import Runner
+from bayesavg.networks.families import ParentSets, parent_sets
 from bayesavg.networks.problem import Space
 from bayesavg.networks.scores import Score
-from bayesavg.networks.scoring import count_sets, score_small_sets
+from bayesavg.networks.scoring import count_sets
 
 _MOST_FAMILIES = 2**24
 _UNSEEN = 54.0
 """All the sets that score this far below the best, together, cannot change a float's last digit."""
-
-
-class ParentSets(NamedTuple):
-    """Every parent set within the cap, best first, as (child, rank)."""
-
-    sets: Ints
-    scores: Floats
 
 
 class Layers(NamedTuple):
@@ -42,10 +36,8 @@ class Layers(NamedTuple):
     members: Ints
 
 
-NO_PARENT_SETS = ParentSets(np.zeros((0, 0), np.int64), np.zeros((0, 0)))
-
-
-def parent_sets(score: Score, space: Space, runner: Runner) -> ParentSets:
+def table_for(score: Score, space: Space, runner: Runner) -> ParentSets:
+    """Every parent set within the cap, best first."""
     count = len(space.allowed)
     fitting = [cap for cap in range(count) if count * count_sets(count - 1, cap) <= _MOST_FAMILIES]
     if space.cap not in fitting:
@@ -53,18 +45,8 @@ def parent_sets(score: Score, space: Space, runner: Runner) -> ParentSets:
             f"Partition MCMC lists every parent set, so with {count} variables it needs a "
             f"max_parents of at most {fitting[-1]}. Set that, or use the tempered search."
         )
-    sets, values = score_small_sets(score, count, space.cap + 1, runner)
-    small = np.flatnonzero(np.bitwise_count(sets) <= space.cap)
-    shape = (count, count_sets(count - 1, space.cap))
-    table = ParentSets(np.empty(shape, np.int64), np.empty(shape))
-    for child, (required, allowed) in enumerate(zip(space.required, space.allowed, strict=True)):
-        places = small[sets[small] >> child & 1 == 0]
-        parents = sets[places]
-        scores = values[np.searchsorted(sets, parents | 1 << child)] - values[places]
-        scores[parents & (required | ~allowed) != required] = -math.inf
-        order = np.argsort(-scores)
-        table.sets[child], table.scores[child] = parents[order], scores[order]
-    return table
+    table = parent_sets(score, space, space.cap, runner)
+    return table.ranked(table.scores)
 
 
 def layers_for(count: int) -> Layers:

@@ -11,9 +11,8 @@ from bayesavg.core import batches
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.errors import InputError, Notice
 from bayesavg.core.tasks import Runner
-from bayesavg.networks import tempering
+from bayesavg.networks import exact, families, partitions, tempering
 from bayesavg.networks.chain import Target, target_for
-from bayesavg.networks.partitions import NO_PARENT_SETS, parent_sets
 from bayesavg.networks.problem import Posterior, Run, Space
 from bayesavg.networks.scores import Score, graph_scores
 from bayesavg.networks.sets import as_edges
@@ -21,8 +20,9 @@ from bayesavg.networks.tempering import CALLS_PER_BLOCK, WARM_UP_BLOCKS, Chain
 
 _BLOCKS = 12
 _DEFAULT_STEPS = 10**9
-_LEAST_SWEEPS_PER_VARIABLE = 150
-_FEW_VARIABLES = 22
+_LEAST_SWEEPS = 8
+_LONG_RUN = 2e8
+_LOOSEST_PRECISION = 0.02
 _MOST_R_HAT = 1.05
 
 
@@ -40,47 +40,61 @@ class _Estimate(NamedTuple):
     errors: Floats
     """Of the edges, and of the pairs being joined either way."""
     r_hat: float
+    attention: Floats
+    """The share of the steps that each variable should get: more if its edges mix slowly."""
 
 
 def sample(
     score: Score, space: Space, graphs: int, settings: Settings, runner: Runner
 ) -> Posterior:
-    table = parent_sets(score, space, runner) if settings.method == "partition" else NO_PARENT_SETS
-    target, count = target_for(score, space, table), len(space.allowed)
+    table, count = families.NO_PARENT_SETS, len(space.allowed)
+    unit = settings.chains * _BLOCKS * CALLS_PER_BLOCK * tempering.steps_per_sweep(count)
+    lengths = _lengths(settings, unit)
+    if settings.method == "partition":
+        table = partitions.table_for(score, space, runner)
+    target = target_for(score, space, families.shortlist(score, space, runner), table)
     seeds = np.random.SeedSequence(settings.seed).generate_state(settings.chains, np.uint64)
     chains = [tempering.start(target, int(seed)) for seed in seeds]
-    steps_per_sweep = len(chains) * _BLOCKS * CALLS_PER_BLOCK * tempering.steps_per_sweep(count)
-    budget = settings.max_steps or _DEFAULT_STEPS * max(1, len(chains) // 4)
-    if budget < steps_per_sweep:
-        raise InputError(
-            f"max_steps must be at least {steps_per_sweep:,} for {count} variables and "
-            f"{len(chains)} chains; got {budget:,}."
-        )
-    lengths = _lengths(budget / steps_per_sweep, count)
-    precision = settings.precision or (0.005 if count <= _FEW_VARIABLES else 0.01)
     for sweeps in lengths:
-        if sweeps > lengths[0]:
-            for chain in chains:
-                tempering.halve(chain)
         total = len(chains) * (_BLOCKS - len(chains[0].blocks)) * CALLS_PER_BLOCK * sweeps
         label = f"Sampling graphs, round {lengths.index(sweeps) + 1} of at most {len(lengths)}"
         work = partial(tempering.extend, target, sweeps, _BLOCKS)
         chains = list(runner.map(work, chains, label, total))
-        estimate = _estimate(chains, space, sweeps * CALLS_PER_BLOCK)
-        if not (doubts := _doubts(estimate, precision, sweeps * steps_per_sweep)):
+        estimate, steps = _estimate(chains, space, sweeps * CALLS_PER_BLOCK), sweeps * unit
+        doubts = _doubts(estimate, settings.precision or _default_precision(count, steps), steps)
+        if not doubts or _is_last(estimate, settings, sweeps / lengths[-1]):
             break
+        for chain in chains:
+            tempering.halve(chain, estimate.attention)
     trace = np.array([chain.trace[WARM_UP_BLOCKS * CALLS_PER_BLOCK :] for chain in chains])
-    run = Run(settings.method, sweeps * steps_per_sweep, estimate.r_hat, not doubts, trace)
+    run = Run(settings.method, steps, estimate.r_hat, not doubts, trace)
     best = _best_graphs(target, chains, graphs, math.ceil(sweeps / 24), runner)
     edge_errors, adjacency_errors = estimate.errors
     return Posterior(estimate.edges, edge_errors, adjacency_errors, best, run=run, notices=doubts)
 
 
-def _lengths(most: float, variables: int) -> list[int]:
-    """The sweeps in a call of the kernel, round by round. They double, up to nearly `most`."""
-    least = max(8, _LEAST_SWEEPS_PER_VARIABLE * variables / (_BLOCKS * CALLS_PER_BLOCK))
-    doublings = max(0, math.floor(math.log2(most / least)))
-    return [int(most / 2**doublings) * 2**k for k in range(doublings + 1)]
+def _lengths(settings: Settings, unit: int) -> list[int]:
+    """The sweeps in a call of the kernel, round by round. Each sweep makes for `unit` steps."""
+    budget = settings.max_steps or _DEFAULT_STEPS * max(1, settings.chains // 4)
+    if budget < unit:
+        raise InputError(
+            f"max_steps must be at least {unit:,} for these variables and {settings.chains} "
+            f"chains; got {budget:,}."
+        )
+    doublings = max(0, math.floor(math.log2(budget / unit / _LEAST_SWEEPS)))
+    return [budget // unit // 2**doublings * 2**k for k in range(doublings + 1)]
+
+
+def _default_precision(variables: int, steps: int) -> float:
+    if variables <= exact.MOST_VARIABLES:
+        return 0.005
+    return 0.01 if steps < _LONG_RUN else _LOOSEST_PRECISION
+
+
+def _is_last(estimate: _Estimate, settings: Settings, spent: float) -> bool:
+    """The default budget is given up if even errors that fell as 1 / steps would stay large."""
+    is_hopeless = estimate.errors.max() * spent > max(settings.precision or 0, _LOOSEST_PRECISION)
+    return spent == 1 or (settings.max_steps is None and bool(is_hopeless))
 
 
 def _estimate(chains: list[Chain], space: Space, draws_per_block: int) -> _Estimate:
@@ -91,13 +105,15 @@ def _estimate(chains: list[Chain], space: Space, draws_per_block: int) -> _Estim
     counts = (len(blocks), 2 * len(chains), len(chains))
     batched = (blocks.reshape(count, -1, *means.shape).mean(axis=1) for count in counts)
     errors = np.max([_standard_error(each) for each in batched], axis=0)
+    variances = (errors[0] ** 2 + errors[0].T ** 2).sum(axis=0) + 1e-12
+    attention = 0.3 + 0.7 * variances / variances.mean()
     # Graphs that were never reached may hold about three in the fewest effective draws.
     sizes = np.maximum(means * (1 - means), 0.05) / np.maximum(errors, 1e-12) ** 2
     errors = np.hypot(errors, 3 / min(sizes.min(), len(blocks) * draws_per_block)).clip(0, 0.5)
     required = as_edges(space.required)
     free = as_edges(space.allowed) & ~(required | required.T) & (space.cap > 0)
     r_hat = batches.split_r_hat(flat, np.ones(len(flat)), len(chains)).max()
-    return _Estimate(means[0].clip(0, 1), errors * [free, free | free.T], float(r_hat))
+    return _Estimate(means[0].clip(0, 1), errors * [free, free | free.T], float(r_hat), attention)
 
 
 def _standard_error(means: Floats) -> Floats:
@@ -105,7 +121,10 @@ def _standard_error(means: Floats) -> Floats:
 
 
 def _doubts(estimate: _Estimate, precision: float, steps: int) -> tuple[Notice, ...]:
-    remedy = "Raise max_steps, or narrow the search with max_parents or forbidden edges."
+    remedy = (
+        f"Use the exact search, on at most {exact.MOST_VARIABLES} columns; forbid edges that you "
+        f"can rule out; or set max_steps to {10 * steps:,} or more, and wait longer."
+    )
     if estimate.r_hat > _MOST_R_HAT:
         text = (
             f"The sampler did not converge: after {steps:,} steps its chains disagree (R-hat "

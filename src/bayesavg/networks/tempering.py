@@ -32,6 +32,8 @@ class Chain:
     guide: Guide
     heats: Floats
     """Minus the log of each rung's power."""
+    attention: Floats
+    """Each variable's share of the steps, from the next tuning on."""
     blocks: list[Floats] = field(default_factory=list)
     """The edges' frequencies in each stretch of the run. The first are warm-up."""
     trace: list[float] = field(default_factory=list)
@@ -48,7 +50,8 @@ def start(target: Target, seed: int) -> Chain:
     trial = (graph.copy(), np.zeros(count))
     ladder = Ladder(graphs, scores, powers, penalties, swaps, seen, *trial, cursor)
     heats = np.linspace(0, min(_hottest(target), RUNGS / math.sqrt(count)), RUNGS)
-    return Chain(ladder, guide_from(seen[0]), heats)
+    attention = np.ones(count)
+    return Chain(ladder, guide_from(seen[0], attention), heats, attention)
 
 
 def extend(target: Target, sweeps: int, blocks: int, chain: Chain, report: Report) -> Chain:
@@ -64,8 +67,9 @@ def extend(target: Target, sweeps: int, blocks: int, chain: Chain, report: Repor
     return chain
 
 
-def halve(chain: Chain) -> None:
+def halve(chain: Chain, attention: Floats) -> None:
     """Join the blocks in pairs, to make room for a run twice as long."""
+    chain.attention = attention
     pairs = zip(chain.blocks[::2], chain.blocks[1::2], strict=True)
     chain.blocks, chain.trace = [(a + b) / 2 for a, b in pairs], chain.trace[1::2]
 
@@ -134,4 +138,4 @@ def _tune(target: Target, chain: Chain, sweeps: int) -> None:
     spaced = np.interp(places, [*distances, distances[-1] + beyond], [*heats, _hottest(target)])
     chain.heats = (heats + spaced) / 2
     edges = chain.ladder.seen.mean(axis=0) / sweeps
-    chain.guide = guide_from(edges + edges.T)
+    chain.guide = guide_from(edges + edges.T, chain.attention)

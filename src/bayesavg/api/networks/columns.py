@@ -1,6 +1,5 @@
 """From a table's columns to a score, refusing what neither score can describe."""
 
-import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -172,13 +171,12 @@ def _codes(name: str, values: Floats) -> Any:
 def _look_alikes(labelled: Mapping[str, Factor]) -> Iterator[Notice]:
     """Levels such as "yes" and "Yes." may be slips, or may differ as "Aa" and "AA" do."""
     for name, factor in labelled.items():
-        spellings: dict[str, str] = {}
-        for level in factor.used_levels():
-            plain = unicodedata.normalize("NFKC", level).casefold().strip(" .")
-            if (first := spellings.setdefault(plain, level)) != level:
-                text = f"Column {name!r} has {first!r} and {level!r} as separate levels."
-                yield Notice(f"{text} If they mean the same, spell them alike.", "similar-levels")
-                break
+        if alike := factor.look_alikes():
+            text = (
+                f"{name!r} has the levels {quoted(alike)}, which count as different. If they are "
+                "one, spell them alike."
+            )
+            yield Notice(text, "look-alike-levels", doubtful=len(alike[0]) > 2)
 
 
 def _deviations(columns: Mapping[str, Floats], prior: Prior) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """`ba.network`: Bayesian model averaging over the graphs of a Bayesian network."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from bayesavg.api import arguments
 from bayesavg.api.networks.columns import Prior, score_columns
 from bayesavg.api.networks.result import Network
-from bayesavg.api.networks.rules import Edges, space_of
+from bayesavg.api.networks.rules import Edges, cap_notices, space_of
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError
 from bayesavg.core.tasks import Runner
@@ -61,7 +62,7 @@ def network(
     prior_mean
         For BGe: a number, or one by column, in the data's units. The default is the sample mean.
     max_parents
-        The most parents of any variable. By default there is no cap.
+        The most parents of any variable. The default is no cap, but 5 for BDeu past 22 variables.
     required, forbidden
         Edges, each as ``"a -> b"`` or ``("a", "b")``. ``"*"`` stands for every other variable.
     graphs
@@ -72,7 +73,8 @@ def network(
         when that takes seconds, and else tempered.
     precision, chains, max_steps
         The sampler runs until its chains agree and every standard error is below `precision`, or
-        until `max_steps`. The defaults are 0.005 (0.01 past 22 variables), and a few minutes' work.
+        until `max_steps`. By default it aims for 0.005 (past 22 variables 0.01, or 0.02 after a
+        long run) within 10⁹ steps, and stops early if that is hopeless.
     seed
         One seed gives one answer, whatever the number of `workers`.
     """
@@ -96,8 +98,12 @@ def network(
     is_matrix = isinstance(data, np.ndarray) and not data.dtype.names
     frame = frame_from_arrays(data)[0] if is_matrix else as_frame(data, set(chosen))
     scored = score_columns(frame, chosen, prior, one_of("missing", missing, ["raise", "drop"]))
-    space = space_of(scored.names, required, forbidden, max_parents)
-    result = Network(scored, space, search_graphs(scored.score, space, graphs, settings, runner))
+    space = space_of(scored, required, forbidden, max_parents)
+    posterior = search_graphs(scored.score, space, graphs, settings, runner)
+    if max_parents is None:
+        notices = (*posterior.notices, *cap_notices(scored, space, posterior))
+        posterior = replace(posterior, notices=notices)
+    result = Network(scored, space, posterior)
     arguments.warn_of(result.notices)
     return result
 

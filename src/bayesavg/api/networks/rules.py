@@ -1,19 +1,23 @@
 """Edges that users name, and the space of graphs that their rules leave."""
 
 import graphlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from bayesavg.api.networks.columns import Scored
 from bayesavg.core.arrays import Bools
 from bayesavg.core.checks import one_of, whole_number
-from bayesavg.core.errors import InputError
-from bayesavg.networks.problem import Space
-from bayesavg.networks.sets import as_sets
+from bayesavg.core.errors import InputError, Notice, quoted
+from bayesavg.networks import exact
+from bayesavg.networks.problem import Posterior, Space
+from bayesavg.networks.sets import as_edges, as_sets
 
 Edges = str | Iterable[str | tuple[str, str]]
 _ANY = "*"
+_DEFAULT_CAP = 5
+"""For BDeu on many variables, where the sheer number of huge parent sets can outweigh the data."""
 
 
 def ends_of(what: str, given: Any) -> list[tuple[str, str]]:
@@ -57,7 +61,8 @@ def check_acyclic(what: str, edges: Bools, names: list[str]) -> None:
         raise InputError(f"{what} form a cycle, {cycle}. Drop or reverse one of them.") from None
 
 
-def space_of(names: list[str], required: Edges, forbidden: Edges, max_parents: int | None) -> Space:
+def space_of(scored: Scored, required: Edges, forbidden: Edges, max_parents: int | None) -> Space:
+    names = scored.names
     wanted = edge_matrix("required", required, names)
     banned = edge_matrix("forbidden", forbidden, names) | np.eye(len(names), dtype=bool)
     check_acyclic("The required edges", wanted, names)
@@ -66,12 +71,35 @@ def space_of(names: list[str], required: Edges, forbidden: Edges, max_parents: i
             f"The edge {names[parent]} -> {names[child]} is both required and forbidden. Drop it "
             "from one list."
         )
-    cap = len(names) - 1
+    cap, counts = len(names) - 1, wanted.sum(axis=0)
     if max_parents is not None:
         cap = min(cap, whole_number("max_parents", max_parents, 0))
-    if (counts := wanted.sum(axis=0)).max() > cap:
+    elif not scored.score.gaussian and len(names) > exact.MOST_VARIABLES:
+        cap = max(_DEFAULT_CAP, int(counts.max()))
+    if counts.max() > cap:
         raise InputError(
             f"{names[counts.argmax()]!r} has {counts.max()} required parents, but max_parents is "
             f"{cap}. Raise it, or require fewer edges."
         )
     return Space(as_sets(wanted), as_sets(~banned), cap)
+
+
+def cap_notices(scored: Scored, space: Space, posterior: Posterior) -> Iterator[Notice]:
+    """Where the answer owes much to the default cap on parents, or to the lack of one."""
+    if scored.score.gaussian:
+        return
+    log_cells = np.log(scored.score.levels) @ (posterior.edges * ~as_edges(space.required))
+    if crowded := np.compress(log_cells > np.log(2 * scored.score.rows), scored.names).tolist():
+        text = (
+            f"The likely parents of {quoted(crowded, 5)} have more combinations than there are "
+            "rows. BDeu can favour such sets for a variable that depends on none of them, so set "
+            "a small max_parents, such as 3, and compare."
+        )
+        yield Notice(text, "crowded-tables", doubtful=True)
+    is_full = posterior.edges.sum(axis=0) > space.cap - 0.5
+    if space.cap < len(scored.names) - 1 and is_full.any():
+        text = (
+            f"The default cap of {space.cap} parents holds back "
+            f"{quoted(np.compress(is_full, scored.names).tolist(), 5)}. Raise max_parents."
+        )
+        yield Notice(text, "parent-cap", doubtful=True)
