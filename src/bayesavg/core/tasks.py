@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +13,6 @@ from typing import TypeVar
 
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.checks import whole_number
-from bayesavg.core.jit import announce_compilation
 from bayesavg.core.progress import ProgressBar
 
 Task = TypeVar("Task")
@@ -69,7 +69,9 @@ class Runner:
                     return future.result()
 
         with contextlib.ExitStack() as cleanup:
-            if self.progress:
+            if self.progress and "numba" in sys.modules:  # Work without kernels need not import it.
+                from bayesavg.core.jit import announce_compilation
+
                 cleanup.enter_context(announce_compilation())
             cleanup.enter_context(single_threaded_blas())
             pool = ThreadPoolExecutor(self.workers)

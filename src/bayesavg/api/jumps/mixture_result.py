@@ -16,7 +16,7 @@ from bayesavg.jumps.mixtures.draws import Draws
 from bayesavg.jumps.mixtures.sample import Sample
 from bayesavg.jumps.mixtures.sampler import Visits
 from bayesavg.report import numbers
-from bayesavg.report.document import Document, Facts, Section, Table
+from bayesavg.report.document import Document, Facts, Section, Summarised, Table
 
 if TYPE_CHECKING:
     from bayesavg.api.jumps.mixture_plots import MixturePlots
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _LEAST_DRAWS, _MOST_PAIRED_ROWS, _GRID = 40, 5_000, 301
 
 
-class MixtureFit:
+class MixtureFit(Summarised):
     """The posterior over normal mixtures. `print` it for a summary.
 
     Methods that take `k` describe only the mixtures with that many components.
@@ -206,15 +206,9 @@ class MixtureFit:
         sections: list[Section] = [
             Facts(facts),
             Table("Number of components", shown, rest),
-            as_table(title, parameters, legend),
+            Table.of(title, parameters, legend),
         ]
         return Document.of("Normal mixture", sections, self.notices)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     def _by_count(self, values: Floats, name: str) -> "pd.Series[float]":
         counts = np.flatnonzero(self._log_prior > -np.inf)
@@ -271,12 +265,6 @@ class MixtureFit:
         if new.empty or new.isna().any(axis=None):
             raise InputError("Give at least one point, with no missing values.")
         return new
-
-
-def as_table(title: str, values: pd.DataFrame, legend: str = "") -> Table:
-    """Inner levels of the index become the first columns."""
-    flat = values.reset_index(list(range(1, values.index.nlevels)))
-    return Table(title, flat.map(numbers.cell), legend)
 
 
 def _numbered(count: int) -> pd.RangeIndex:

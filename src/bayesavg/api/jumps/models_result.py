@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesavg.api import arguments
-from bayesavg.api.evidence.averaging import Pool
+from bayesavg.api.evidence.averaging import Averaged, Pool
 from bayesavg.api.evidence.bayes_factor import BayesFactor, error_text, factor_text
 from bayesavg.api.evidence.result import Evidence
-from bayesavg.api.weighting import Comparison, ComparisonPlots
+from bayesavg.api.weighting import ComparisonPlots
 from bayesavg.core.arrays import Floats
-from bayesavg.core.checks import whole_number
 from bayesavg.core.errors import Notice, unknown_name
 from bayesavg.core.weights import normalise
 from bayesavg.jumps.models.pilot import Pilot
@@ -30,7 +28,7 @@ if TYPE_CHECKING:
 _CHAINS_DRAWN, _STEPS_DRAWN = 4, 200
 
 
-class SampledComparison(Comparison):
+class SampledComparison(Averaged):
     """Posterior probabilities of models, from chains that moved between them.
 
     Attributes
@@ -47,8 +45,6 @@ class SampledComparison(Comparison):
     converged
         False if a check failed. A notice then says why.
     """
-
-    weight_label = "Posterior probability"
 
     def __init__(
         self,
@@ -102,18 +98,6 @@ class SampledComparison(Comparison):
         return BayesFactor(
             model, against, log_factor, error, self.converged, "jeffreys", self.notices
         )
-
-    def average(self, of: Any, level: float = 0.95, missing: float | None = None) -> pd.DataFrame:
-        """A parameter or a function of the parameters, averaged as by a comparison of evidences."""
-        arguments.interval_level(level)
-        return self._pool(of, missing).table(level)
-
-    def draws(
-        self, of: Any, count: int = 4000, missing: float | None = None, seed: int = 0
-    ) -> pd.DataFrame:
-        """Draws from the average over models, indexed by the model of each. See `average`."""
-        rng = np.random.default_rng(whole_number("seed", seed, 0))
-        return self._pool(of, missing).sample(whole_number("count", count, 1), rng)
 
     def summary(self) -> Document:
         table, run = (

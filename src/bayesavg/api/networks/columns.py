@@ -1,6 +1,6 @@
 """From a table's columns to a score, refusing what neither score can describe."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,7 +55,7 @@ def score_columns(frame: pd.DataFrame, chosen: list[str], prior: Prior, missing:
         if not prior.standardise or prior.mean is not None:
             raise InputError("standardise and prior_mean are for the BGe score, not for BDeu.")
         codes = np.column_stack([_codes(name, values) for name, values in columns.items()])
-        notices += _look_alikes(labelled)
+        notices += [n for name, factor in labelled.items() for n in factor.look_alike_notices(name)]
         return Scored(names, scores.bdeu(codes, prior.sample_size), notices=notices)
     if labelled:
         raise InputError(
@@ -166,17 +166,6 @@ def _codes(name: str, values: Floats) -> Any:
             f"Group its values, use score='bge' for measurements, or {_LEAVE_OUT}."
         )
     return codes.astype(np.uint8)
-
-
-def _look_alikes(labelled: Mapping[str, Factor]) -> Iterator[Notice]:
-    """Levels such as "yes" and "Yes." may be slips, or may differ as "Aa" and "AA" do."""
-    for name, factor in labelled.items():
-        if alike := factor.look_alikes():
-            text = (
-                f"{name!r} has the levels {quoted(alike)}, which count as different. If they are "
-                "one, spell them alike."
-            )
-            yield Notice(text, "look-alike-levels", doubtful=len(alike[0]) > 2)
 
 
 def _deviations(columns: Mapping[str, Floats], prior: Prior) -> tuple[Floats, Floats]:

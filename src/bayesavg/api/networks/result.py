@@ -14,13 +14,13 @@ from bayesavg.core.errors import InputError, Notice
 from bayesavg.networks.problem import Posterior, Space
 from bayesavg.networks.scores import graph_scores
 from bayesavg.networks.sets import as_edges, as_sets
-from bayesavg.report.document import Document
+from bayesavg.report.document import Document, Summarised
 
 if TYPE_CHECKING:
     from bayesavg.api.networks.plotting import NetworkPlots
 
 
-class Network:
+class Network(Summarised):
     """A posterior over the graphs of a Bayesian network."""
 
     def __init__(self, scored: Scored, space: Space, posterior: Posterior) -> None:
@@ -152,12 +152,6 @@ class Network:
         """What `print` shows, with a choice of how many graphs."""
         facts = summary.facts(self._scored, self._space, self.search, self.log_evidence)
         return summary.document(facts, self.links(), self.graphs(graphs), self.notices)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     def _square(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, self._scored.names, self._scored.names, copy=True)

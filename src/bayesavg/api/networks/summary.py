@@ -60,14 +60,12 @@ def document(
     facts: Facts, links: pd.DataFrame, graphs: pd.DataFrame, notices: Sequence[Notice]
 ) -> Document:
     sections: list[Section] = [
-        Notes("Warnings", [notice for notice in notices if notice.doubtful]),
         facts,
         _links(links),
         Notes("Best graph", [_changes((), edges) for edges in graphs["edges"][:1]]),
         _graphs(graphs),
-        Notes("Notices", [notice for notice in notices if not notice.doubtful]),
     ]
-    return Document("Bayesian network, averaged over graphs", sections)
+    return Document.of("Bayesian network, averaged over graphs", sections, notices)
 
 
 def _links(links: pd.DataFrame) -> Table:

@@ -29,6 +29,12 @@ _RIVALS = Notice(
     "rival-modes",
     doubtful=True,
 )
+_MANY_COLUMNS = 6
+_RARE_GROUPINGS = Notice(
+    "With this many columns a grouping may be rare but long-lived, so the true Monte Carlo errors "
+    "can be twice those shown. Compare a few seeds before you publish.",
+    "rare-groupings",
+)
 
 
 @dataclass(frozen=True)
@@ -131,6 +137,8 @@ def sample_posterior(
     visits, notices = until_precise(run, first, controls)
     if not visits.agreed and len({mode.log_mass for mode in modes}) > 1:
         notices.append(_RIVALS)
+    if sample.points.shape[1] >= _MANY_COLUMNS and visits.error:
+        notices.append(_RARE_GROUPINGS)
     return visits, notices
 
 

@@ -82,7 +82,8 @@ def build_design(
     values = {atom.node.key: evaluator.predictor(atom) for atom in atoms}
     for atom in atoms:
         check_not_identifier(atom, values[atom.node.key])
-        notices += _look_alike_notices(atom, values[atom.node.key])
+        if isinstance(factor := values[atom.node.key], Factor):
+            notices += factor.look_alike_notices(atom.label)
 
     classes = find_classes(response, sample, evaluator)
     observed = observe(response, classes, sample, evaluator)
@@ -176,17 +177,6 @@ def _describe_gaps(sample: Sample, atoms: Sequence[Atom], most: int = 5) -> str:
     if "lag" in _functions_called(atoms):
         causes.append("those that lag() makes")
     return f"missing values ({', '.join(causes)})"
-
-
-def _look_alike_notices(atom: Atom, value: Value) -> tuple[Notice, ...]:
-    if not isinstance(value, Factor) or not (alike := value.look_alikes()):
-        return ()
-    text = (
-        f"{atom.label!r} has the levels {quoted(alike)}, which count as different. If they are "
-        "one, spell them alike."
-    )
-    # Short codes, such as the genotypes Aa and aa, often differ in case alone.
-    return (Notice(text, "look-alike-levels", doubtful=len(alike[0]) > 2),)
 
 
 def _functions_called(atoms: Iterable[Atom]) -> set[str]:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesavg.core.arrays import Bools, Ints
+from bayesavg.core.errors import Notice, quoted
 
 MAX_DIGIT_CODES = 20
 
@@ -67,13 +68,20 @@ class Factor:
         counts = self.counts()
         return bool(numeric.mean() > 0.5 or counts[numeric].sum() > counts.sum() / 2)
 
-    def look_alikes(self) -> list[str]:
-        """The first levels that differ only in case, width, spacing or a final full stop."""
+    def look_alike_notices(self, name: str) -> tuple[Notice, ...]:
+        """Of the first levels that differ only in case, width, spacing or a final full stop."""
         groups: dict[str, list[str]] = {}
         for level in self.levels:
             plain = "".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
             groups.setdefault(plain, []).append(level)
-        return next((group for group in groups.values() if len(group) > 1), [])
+        if not (alike := next((group for group in groups.values() if len(group) > 1), [])):
+            return ()
+        text = (
+            f"{name!r} has the levels {quoted(alike)}, which count as different. If they are "
+            "one, spell them alike."
+        )
+        # Short codes, such as the genotypes Aa and aa, often differ in case alone.
+        return (Notice(text, "look-alike-levels", doubtful=len(alike[0]) > 2),)
 
     def least_numeric_row(self) -> int:
         """The first row that holds a word, or failing that a decorated number, or any value."""
