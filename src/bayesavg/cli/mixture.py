@@ -110,11 +110,11 @@ def mixture(
     import bayesavg as ba
     from bayesavg.api.arguments import interval_level
     from bayesavg.api.jumps import measurements
-    from bayesavg.api.jumps.mixture_result import as_table
     from bayesavg.cli import output
     from bayesavg.cli.destinations import Destinations
     from bayesavg.core.checks import one_of
     from bayesavg.core.text import split_list
+    from bayesavg.report.document import Table
 
     wanted = results or OutputOptions()
     level, k = interval_level(wanted.level), wanted.k
@@ -152,7 +152,7 @@ def mixture(
         if wanted.json:
             print(output.as_json(_document(fit, more, settings | {"prior": asdict(chosen)})))
         else:
-            sections = [as_table(_TITLES[name], more[name]) for name in shown]
+            sections = [Table.of(_TITLES[name], more[name]) for name in shown]
             print(output.as_text(fit.summary(k, level), sections))
 
 

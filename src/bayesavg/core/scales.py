@@ -2,7 +2,7 @@
 
 import math
 
-SCALES = {
+SCALES: dict[str, dict[float, str]] = {
     # Jeffreys (1961) steps by half a power of ten; Kass and Raftery (1995) round 2 log B.
     "jeffreys": {100: "decisive", 10**1.5: "very strong", 10: "strong", 10**0.5: "substantial"},
     "kass-raftery": {150: "very strong", 20: "strong", 3: "positive"},

@@ -123,7 +123,7 @@ def cox_likelihood(data: Floats, sets: RiskSets, efron: bool) -> Cox:
 
 
 def with_own_scratch(kind: Cox) -> Cox:
-    by_time = lanes.zeros(*kind.by_time.shape, kind.by_time)
+    by_time = lanes.zeros(len(kind.by_time), kind.by_time.shape[1], kind.by_time)
     return kind._replace(by_time=by_time, tree=kind.tree._replace(nodes=kind.tree.nodes.copy()))
 
 

@@ -129,7 +129,10 @@ class Scored(NamedTuple):
     """Their places among the models that were to be scored."""
 
     def take(self, rows: Ints) -> "Scored":
-        return Scored(self.keys[rows], self.draws.take(rows), *(part[rows] for part in self[2:]))
+        keys, draws, columns, means, variances, places = self
+        return Scored(
+            keys[rows], draws.take(rows), columns[rows], means[rows], variances[rows], places[rows]
+        )
 
 
 def score_models(
