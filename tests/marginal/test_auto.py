@@ -19,6 +19,11 @@ SLOW = {
     "gaussian_100",
     "regression_40",
     "prior_conflict",
+    "bananas_10",
+    "scattered_modes_6",
+    "shells_20",
+    "cauchy_tails_4",
+    "rates_20",
 }
 """Left to the wide benchmark."""
 
