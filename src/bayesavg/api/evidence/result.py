@@ -9,14 +9,14 @@ from bayesavg.core.arrays import Floats
 from bayesavg.core.errors import Notice
 from bayesavg.marginal.estimate import Estimate
 from bayesavg.marginal.layout import Layout
-from bayesavg.report.document import Document, Facts, Notes, Section, Table
+from bayesavg.report.document import Document, Facts, Section, Summarised, Table
 from bayesavg.report.numbers import significant
 
 _MOST_ROWS = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Evidence:
+class Evidence(Summarised):
     """A model's marginal likelihood, with its error.
 
     Attributes
@@ -98,9 +98,7 @@ class Evidence:
             whole = value.is_integer() or 1000 <= value < 1e12
             label = name.replace("_", " ").capitalize()
             facts[label] = f"{value:,.0f}" if whole else significant(value, 3)
-        return Document(
-            "Evidence", [Facts(facts), *self._posterior(), Notes("Notices", self.notices)]
-        )
+        return Document.of("Evidence", [Facts(facts), *self._posterior()], self.notices)
 
     def _posterior(self) -> list[Section]:
         if self.draws is None:
@@ -113,9 +111,3 @@ class Evidence:
         left_out = self.draws.shape[1] - shown.shape[1]
         legend = f"{left_out:,} more parameters are in .draws." if left_out else ""
         return [Table(f"Posterior, from {len(shown):,} draws", table.map(significant), legend)]
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
