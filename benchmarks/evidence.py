@@ -1,7 +1,7 @@
 """`ba.evidence` against dynesty and nautilus, each with its defaults, on one core.
 
-By default the peers run on four problems, for at most 45 s each. EVIDENCE_WIDE=1 gives them all
-22, for 15 minutes each, and adds the harder problems of the test suite.
+By default the peers run on four problems, for at most 45 s each. EVIDENCE_WIDE=60 gives them all
+22, for that many seconds each, and adds the harder problems of the test suite.
 
 Our squared error is measured over seeds, and our time is that of a plain, unvectorised likelihood.
 A peer runs once, so its squared error is the variance that its own run implies. For nautilus that
@@ -29,9 +29,9 @@ from benchmarks.harness import installed, seconds, show
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from marginal import harder, problems
 
-WIDE = bool(os.environ.get("EVIDENCE_WIDE"))
+WIDE = float(os.environ.get("EVIDENCE_WIDE", 0))
 RACED = problems.NAMES if WIDE else ["radiata_m1", "multinomial_simplex", "shells_2", "gaussian_10"]
-PEER_SECONDS = 900 if WIDE else 45
+PEER_SECONDS = WIDE or 45
 SEEDS = 10
 
 
@@ -119,7 +119,7 @@ def timed(peer, problem):
         ):
             found, variance = PEERS[peer](log_likelihood, from_cube(problem.prior), dimension)
     except TimeoutError:
-        show(f"  {peer}", f"unfinished after {PEER_SECONDS} s")
+        show(f"  {peer}", f"unfinished after {PEER_SECONDS:g} s")
         return None
     cost = Cost(variance, time.perf_counter() - start, calls)
     show(f"  {peer} (off by {found - problem.log_z:+.4f})", str(cost))
