@@ -163,3 +163,11 @@ def test_a_column_has_one_type_throughout_a_long_file():
     frame = read("y;code\n" + "1,5;07\n" * 700_000 + "- ;other\n")
     assert frame.code.unique().tolist() == ["07", "other"]
     np.testing.assert_array_equal(frame.y.unique(), [1.5, np.nan])
+
+
+def test_a_row_of_totals_is_refused():
+    rows = "site,year,y,x\na,2001,1.5,1\nb,2002,2.25,0\nc,2003,2,0\nd,2004,1,0\n"
+    with pytest.raises(InputError, match="totals of the rows above"):
+        read(rows + "Total,,6.75,1\n")
+    assert len(read(rows + "e,2005,6.75,1\n")) == 5
+    assert len(read("dose\n1\n1\n2\n4\n8\n")) == 5

@@ -3,12 +3,14 @@
 import contextlib
 import gzip
 import io
+import math
 import os
 import re
 import zlib
 from collections.abc import Set
 from typing import IO, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
 from bayesavg.core.errors import InputError
@@ -61,7 +63,10 @@ class Options(NamedTuple):
 def read_table(stream: IO[bytes], name: str, wanted: Set[str], options: Options) -> pd.DataFrame:
     """`wanted` holds column names that help to find the header, and the sheet."""
     try:
-        return _read(_contents(stream), wanted, options)
+        frame = _read(_contents(stream), wanted, options)
+        if _ends_in_totals(frame):
+            raise InputError("its last row holds the totals of the rows above. Delete that row")
+        return frame
     except InputError as error:
         raise InputError(f"Cannot read {name!r}: {str(error).removesuffix('.')}.") from None
 
@@ -78,6 +83,19 @@ def _read(raw: bytes, wanted: Set[str], options: Options) -> pd.DataFrame:
     if kind == "spss":
         return typed_files.read_spss(raw, options.encoding)
     return typed_files.read_stata(raw) if kind == "stata" else typed_files.read_parquet(raw)
+
+
+def _ends_in_totals(frame: pd.DataFrame) -> bool:
+    """Each number in the last row is its column's sum, and one is too large to be so by chance."""
+    stands_out = False
+    for _, column in frame.items() if len(frame) > 3 else ():
+        if column.dtype.kind in "fi" and not pd.isna((values := column.to_numpy())[-1]):
+            above, last = values[:-1].astype(float), float(values[-1])
+            with np.errstate(all="ignore"):
+                if not math.isclose(np.nansum(above), last, rel_tol=1e-3):
+                    return False
+            stands_out |= abs(last) > 2 * np.nanmax(np.abs(above), initial=0)
+    return stands_out
 
 
 def _contents(stream: IO[bytes]) -> bytes:
