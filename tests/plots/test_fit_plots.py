@@ -383,3 +383,13 @@ sys.modules["matplotlib"].use("agg")
 assert plot.inclusion().figure.number == 1
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_standardised_forest_ignores_units(unit):
+    data = ba.dataset("usair")
+    plain, scaled = (
+        ba.fit("log(SO2) ~ temp + wind", each).plot.forest(ax=Figure().add_subplot()).get_xlim()
+        for each in (data, data.assign(temp=data["temp"] * unit))
+    )
+    assert scaled == pytest.approx(plain)

@@ -234,10 +234,11 @@ def _numbers(frame: pd.DataFrame, name: str) -> Floats:
         numbers = pd.to_numeric(column.astype(object), errors="coerce")
     values: Floats = numbers.to_numpy(float, na_value=np.nan)
     if (wrong := ~(abs(values) < _LARGEST) & np.asarray(column.notna())).any():
+        row = int(wrong.argmax())
         raise InputError(
-            f"{name!r} holds {str(np.asarray(column)[wrong.argmax()])!r}, which is not a finite "
-            "number of usable size. Correct it or, if the column is no forecast, name the members "
-            "with the members option."
+            f"{name!r} holds {str(np.asarray(column)[row])!r} in row {row + 1:,} (counting from "
+            "1), which is not a finite number of usable size. Correct it or, if the column is no "
+            "forecast, name the members with the members option."
         )
     return values
 

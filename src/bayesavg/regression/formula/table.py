@@ -109,7 +109,7 @@ class Table:
     def row(self, position: int) -> str:
         """A row as a message names it."""
         index = self.frame.index
-        if index.equals(pd.RangeIndex(self.length)):
+        if any(index.equals(pd.RangeIndex(first, first + self.length)) for first in (0, 1)):
             return f"row {position + 1:,} (counting from 1)"
         return f"row {position + 1:,} (index {str(index[position])!r})"
 

@@ -191,6 +191,6 @@ def _typical_steps(x: Floats) -> tuple[Floats, str]:
     """For each column a change that is comparable with the others', and what to call it."""
     is_indicator = ((x == 0) | (x == 1)).all(axis=0)
     unit = "SD (0 to 1 for indicators)" if is_indicator.any() else "standard deviation"
-    return np.where(
-        is_indicator, 1.0, x.std(axis=0, ddof=1)
-    ), "unit" if is_indicator.all() else unit
+    size = np.abs(x).max(axis=0).clip(min=np.finfo(float).tiny)  # Squares could overflow.
+    steps = np.where(is_indicator, 1.0, size * (x / size).std(axis=0, ddof=1))
+    return steps, "unit" if is_indicator.all() else unit
