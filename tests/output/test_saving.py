@@ -197,6 +197,19 @@ def test_foreign_and_missing_files(data, tmp_path):
         ba.load(tmp_path / "d")
 
 
+def test_damage_to_a_large_arrays_shape_or_a_members_flags_is_refused(tmp_path):
+    archive.save(path := tmp_path / "f", "array", np.ones(90_000), {})
+    whole = path.read_bytes()
+    flags = whole.index(b"PK\x01\x02") + 8
+    for damaged in (
+        whole.replace(b"(90000,", b"(10000,"),
+        whole[:flags] + b"\x01" + whole[flags + 1 :],
+    ):
+        path.write_bytes(damaged)
+        with pytest.raises(ba.InputError, match="damaged"):
+            archive.load(path, {"array": lambda: ({}, lambda x: x)})
+
+
 def test_a_failed_write_leaves_the_old_file(data, tmp_path, monkeypatch):
     def full_disk(_):
         raise OSError(28, "No space left on device")

@@ -30,7 +30,11 @@ def trace(shape=(4, 4), sd=1.0, **orders):
 def holder(kind, groups):
     import arviz
 
-    return xr.DataTree.from_dict(groups) if kind == "tree" else arviz.InferenceData(**groups)
+    if kind == "tree":
+        return xr.DataTree.from_dict(groups)
+    if not arviz.__version__.startswith("0."):
+        pytest.skip("ArviZ 1 has no InferenceData")
+    return arviz.InferenceData(**groups)
 
 
 @pytest.mark.parametrize("shape", [(4, 4), (3, 5)])

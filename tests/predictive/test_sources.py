@@ -112,7 +112,8 @@ def test_a_trace_from_pymc_in_each_form(folder):
         score, variable = ba.loo(path), tree["log_likelihood"]["y"]
         assert score.elpd == pytest.approx(exact.sum(), abs=3 * score.monte_carlo_error)
         assert score.by_observation.index[3] == "s3"
-        with arviz.rc_context({"data.load": "eager"}):
+        eager = {"data.load": "eager"} if arviz.__version__.startswith("0.") else {}
+        with arviz.rc_context(eager):
             sources = [tree, tree["log_likelihood"], variable.T, arviz.from_netcdf(path)]
         assert all(ba.loo(source).by_observation.equals(score.by_observation) for source in sources)
         assert ba.loo(variable.stack(sample=["chain", "draw"]), 1).elpd == ba.loo(tree, 1).elpd

@@ -4,6 +4,7 @@ The manifest names the format, its version and the kind of result, and holds a t
 but plain JSON is written as {tag: content}. See docs/output.md.
 """
 
+import io
 import json
 import os
 import zipfile
@@ -21,7 +22,7 @@ from bayesavg.io.output import FilePath, replacing
 FORMAT, VERSION = "bayesavg", 1
 _MANIFEST = "manifest.json"
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RecursionError, MemoryError),
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, MemoryError),
     *(ValueError, TypeError, LookupError, AttributeError, AssertionError, ArithmeticError),
 )
 
@@ -89,8 +90,8 @@ def _manifest(archive: zipfile.ZipFile, name: str, kinds: Mapping[str, object]) 
 
 
 def _array(archive: zipfile.ZipFile, number: int) -> Any:
-    with archive.open(f"{number}.npy") as member:
-        return np.lib.format.read_array(member, allow_pickle=False)
+    """Read whole first, so that its checksum is tested before its header is believed."""
+    return np.lib.format.read_array(io.BytesIO(archive.read(f"{number}.npy")), allow_pickle=False)
 
 
 def _foreign(name: str) -> InputError:
