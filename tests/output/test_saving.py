@@ -14,6 +14,7 @@ from scipy import stats
 import bayesavg as ba
 from bayesavg.cli import run
 from bayesavg.io import archive
+from bayesavg.regression import preparation
 from bayesavg.regression.families import reduction
 from bayesavg.regression.search import dispatch
 
@@ -81,6 +82,13 @@ def test_other_families_come_back(tmp_path):
     assert_frame_equal(again(cox, tmp_path).survival(veteran[:2]), cox.survival(veteran[:2]))
     logistic = ba.fit("status ~ karno + age", veteran, family="binomial", link="probit")
     assert_same(again(logistic, tmp_path), logistic, veteran[:3])
+
+
+def test_a_file_keeps_the_defaults_that_it_was_made_with(data, tmp_path, monkeypatch):
+    fit = ba.fit(RICH, data)
+    monkeypatch.setattr(preparation, "ZellnerSiow", ba.priors.BIC)
+    monkeypatch.setattr(preparation, "is_scarce", lambda *_: True)
+    assert_same(again(fit, tmp_path), fit, data[:2])
 
 
 def test_loading_does_not_search_again(data, tmp_path, monkeypatch):

@@ -50,6 +50,11 @@ def save(fit: Fit, path: FilePath) -> None:
         "formula": call.formula,
         "frame": frame,
         "keywords": _keywords(call, analysis) | arrays,
+        "defaults": {  # A later version's may differ.
+            name: getattr(analysis, name)
+            for name in ("prior", "model_prior")
+            if getattr(call.choices, name) is None
+        },
         "source": call.source,
         "narrowings": call.narrowings,
         "notices": fit.notices,
@@ -97,7 +102,7 @@ def _rounding(design: Design) -> "pd.Series[float]":
 
 
 def _analysis(call: Call, design: Design, content: Mapping[str, Any]) -> Analysis:
-    choices = call.choices
+    choices = replace(call.choices, **content["defaults"])
     unhurried = replace(choices, settings=replace(choices.settings, max_hours=math.inf))
     with single_threaded_blas():
         whole, _ = set_up(design, unhurried, call.runner)
