@@ -10,8 +10,9 @@ demo: $(UV)
 	  "log(SO2) ~ temp + log(mfgfirms) + log(popn) + wind + precip + raindays" \
 	  --prior "g(41)" --model-prior uniform
 
+# The test processes fill the cores, so BLAS threads would only spin.
 test: $(UV)
-	$(RUN) pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(RUN) pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(UV)
 	$(RUN) ruff check
