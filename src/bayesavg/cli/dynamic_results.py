@@ -20,7 +20,6 @@ from bayesavg.io.dates import show_date
 from bayesavg.io.frames import as_frame
 from bayesavg.regression.formula import column_names
 from bayesavg.report.document import Table
-from bayesavg.report.numbers import cell
 
 if TYPE_CHECKING:
     from bayesavg.cli.dynamic import DynamicResults
@@ -115,9 +114,7 @@ class Report:
             "backtest": "Backtest",
             "next": f"Next, with {100 * self.options.level:g}% intervals",
         }
-        more = (
-            Table(titles[key], each.astype(object).map(cell)) for key, each in self.tables.items()
-        )
+        more = (Table.of(titles[key], each.astype(object)) for key, each in self.tables.items())
         print(output.as_text(self.summary, more))
 
     def _document(self) -> dict[str, Any]:

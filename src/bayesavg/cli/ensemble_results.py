@@ -15,7 +15,6 @@ from bayesavg.core.errors import InputError, Notice, ReliabilityWarning
 from bayesavg.io.dates import show_date
 from bayesavg.io.frames import as_frame
 from bayesavg.report.document import Section, Table
-from bayesavg.report.numbers import cell
 
 if TYPE_CHECKING:
     from bayesavg.cli.ensemble import ForecastOptions
@@ -79,9 +78,9 @@ class Report:
             more += [s for s in self._verification.summary().sections if isinstance(s, Table)]
         if self._windows is not None:
             legend = "difference is from the best length, and error is its standard error."
-            more.append(Table("Lengths of window", self._windows.map(cell), legend))
+            more.append(Table.of("Lengths of window", self._windows, legend))
         if self._shown is not None:
-            more.append(Table("Forecasts", self._shown.map(cell)))
+            more.append(Table.of("Forecasts", self._shown))
         return output.as_text(self._fit.summary(), more)
 
     def _json(self) -> str:

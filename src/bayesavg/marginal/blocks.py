@@ -1,6 +1,7 @@
 """The independent parts of a prior, with densities in parameters and in free coordinates."""
 
 import math
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ _LARGEST = 1e100
 """A likelihood can still square this, or its inverse."""
 
 
-class Block:
+class Block(ABC):
     """Values and free coordinates both have a row for each point."""
 
     transform: Transform
@@ -23,8 +24,8 @@ class Block:
     def sample(self, rng: Generator, count: int) -> Floats:
         return self.decode(self.sample_free(rng, count))[0]
 
-    def log_density(self, values: Floats) -> Floats:
-        raise NotImplementedError
+    @abstractmethod
+    def log_density(self, values: Floats) -> Floats: ...
 
     def sample_free(self, rng: Generator, count: int) -> Floats:
         return self.encode(self.sample(rng, count))

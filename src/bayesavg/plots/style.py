@@ -18,7 +18,7 @@ from bayesavg.core.errors import InputError
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
-PURPLE, SKY, YELLOW, GREY = "#CC79A7", "#56B4E9", "#F0E442", "#6E6E6E"
+PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#6E6E6E"
 PALE = "#D9D9D9"
 COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, "#000000", GREY)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")

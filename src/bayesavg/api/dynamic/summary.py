@@ -18,7 +18,7 @@ def summarise(study: Study, models: pd.DataFrame) -> Document:
     sections = [
         Facts(_facts(study)),
         _terms(study),
-        Table("Coefficients after the last row", latest_coefficients(study).map(cell)),
+        Table.of("Coefficients after the last row", latest_coefficients(study)),
         Table("Most probable models after the last row", pd.DataFrame(listed)),
         _grid(study),
         _scores(study),

@@ -14,7 +14,6 @@ from bayesavg.core.distributions import Mixture
 from bayesavg.core.errors import InputError, Notice
 from bayesavg.forecasts.ensemble.scores import error_of_mean, rank_counts, score_rows
 from bayesavg.report.document import Document, Summarised, Table
-from bayesavg.report.numbers import cell
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,7 +79,7 @@ class Verification(Summarised):
             f"Coverage and width are of central {self.level:.1%} intervals. For the other scores, "
             "lower is better. error is the standard error of the difference."
         )
-        table = Table(f"Mean scores over {len(self.pit):,} rows", self.scores.map(cell), legend)
+        table = Table.of(f"Mean scores over {len(self.pit):,} rows", self.scores, legend)
         return Document.of("Verification", [table], self.notices)
 
 
