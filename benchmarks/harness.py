@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,11 @@ from pathlib import Path
 class Setup:
     rscripts: list[str]
     external: Path | None
+    # What the sweep covers, and its clock.
+    parts: Sequence[str] = ()
+    only: str = ""
+    sizes: Sequence[str] = ("small", "usual", "large")
+    cpu: bool = False
 
     def r(self, package, code, data):
         """The numbers that R `code` prints, given the frame `d`. None if the peer is missing."""
