@@ -31,10 +31,16 @@ def groups(what: str, given: Iterable[Names]) -> list[list[str]]:
     return found
 
 
-def interval_level(level: float | None) -> float | None:
-    if level is not None and number_between("level", level, 0, 1) > 0.99999:
+def checked_level(level: object) -> float:
+    """The probability of an interval."""
+    if (number := number_between("level", level, 0, 1)) > 0.99999:
         raise InputError(f"level must be at most 0.99999; got {level}.")
-    return level
+    return number
+
+
+def interval_level(level: float | None) -> float | None:
+    """As `checked_level`, where None asks for no interval."""
+    return None if level is None else checked_level(level)
 
 
 def source_of(data: object) -> str | None:

@@ -11,7 +11,7 @@ from bayesavg.api.predictive import inputs
 from bayesavg.api.predictive.check_result import Check
 from bayesavg.core.arrays import Floats
 from bayesavg.core.autocorrelation import effective_size
-from bayesavg.core.checks import number_between, one_of, whole_number
+from bayesavg.core.checks import one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.core.tasks import Runner
 from bayesavg.io.draws import labelled_data, positions_of
@@ -52,7 +52,7 @@ def check(
         prediction. It is found if the replicates' source holds it.
     """
     runner, seed = Runner.of(workers, progress), whole_number("seed", seed, 0)
-    tails = (1 + np.array([-1, 1]) * number_between("level", level, 0, 1)) / 2
+    tails = (1 + np.array([-1, 1]) * arguments.checked_level(level)) / 2
     if inputs.is_fit(replicates):
         if observed is not None or log_lik is not None:
             raise InputError("A fit holds its own data. Give statistics= by keyword.")

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from bayesavg.api.arguments import checked_level
 from bayesavg.api.predictive.score import fixed
 from bayesavg.core.arrays import Floats
-from bayesavg.core.checks import number_between, one_of
+from bayesavg.core.checks import one_of
 from bayesavg.core.errors import Notice
 from bayesavg.report.document import Document, Facts, Summarised, Table
 from bayesavg.report.numbers import significant
@@ -40,9 +41,7 @@ class Check(Summarised):
 
     def coverage(self, levels: float | Sequence[float] = _LEVELS) -> pd.DataFrame:
         """The share of the observations inside central predictive intervals, with its se."""
-        wanted = np.array(
-            [number_between("level", each, 0, 1) for each in np.ravel(levels).tolist()]
-        )
+        wanted = np.array([checked_level(each) for each in np.ravel(levels).tolist()])
         reach = np.sort(np.abs(2 * self.pit.to_numpy() - 1))
         columns = {"coverage": np.searchsorted(reach, wanted, "right") / len(reach)}
         columns["se"] = np.sqrt(wanted * (1 - wanted) / len(reach))
