@@ -1,6 +1,8 @@
 from pathlib import Path
 
 import pytest
+from dask_cluster import dask_cluster
+from faults import Elsewhere
 
 
 def pytest_addoption(parser):
@@ -11,3 +13,14 @@ def pytest_addoption(parser):
 def external(request):
     """The folder of unbundled data, or None."""
     return request.config.getoption("--external")
+
+
+@pytest.fixture
+def elsewhere():
+    return Elsewhere()
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    with dask_cluster(tmp_path_factory.mktemp("dask")) as client:
+        yield client

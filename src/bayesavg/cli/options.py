@@ -1,7 +1,9 @@
 """The options that commands share, in the groups that `--help` shows."""
 
-from dataclasses import dataclass, field
-from typing import Annotated
+import contextlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
@@ -67,11 +69,7 @@ class SearchOptions:
     max_hours: float = 12.0
     """Refuse an exact search that is expected to take longer."""
     seed: int = 0
-    """One seed gives one answer, whatever the number of workers."""
-    workers: int | None = None
-    """Threads to use. The default is every core."""
-    progress: Annotated[bool, Parameter(negative="--no-progress")] = True
-    """Show a progress bar during long work."""
+    """One seed gives one answer, wherever the work runs."""
 
 
 @Parameter(name="*", group=Group("Results", sort_key=3))
@@ -149,3 +147,33 @@ class FileOptions:
     """The text encoding, if it is not UTF-8, UTF-16 or Windows-1252."""
     sheet: str | None = None
     """In a workbook, the sheet that holds the table."""
+
+
+_RUNNING = Group("Running", sort_key=7)
+
+
+@Parameter(name="*", group=_RUNNING)
+@dataclass
+class RunOptions:
+    workers: int | None = None
+    """Threads to use. The default is every core."""
+    scheduler: str | None = None
+    """Run on the Dask cluster at this address, or named in this scheduler .json file."""
+    progress: Annotated[bool, Parameter(negative="--no-progress")] = True
+    """Show a progress bar during long work."""
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[dict[str, Any]]:
+        """The library's keywords for these options. The cluster is connected meanwhile."""
+        from bayesavg.cli.cluster import connected
+
+        keywords = asdict(self)
+        with connected(keywords.pop("scheduler")) as executor:
+            yield keywords | {"executor": executor}
+
+
+@Parameter(name="*", group=_RUNNING)
+@dataclass
+class ResumableOptions(RunOptions):
+    checkpoint: str | None = None
+    """Record progress in this file. The same command resumes from it."""

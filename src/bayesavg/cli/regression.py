@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -51,9 +52,9 @@ class Regression:
     def terms(self, text: str) -> list[str]:
         return split_terms(text, self.frame.columns)
 
-    def fit(self) -> Fit:
+    def fit(self, run: Mapping[str, Any]) -> Fit:
         formula = self._formulas if len(self._formulas) > 1 else self._formulas[0]
-        fitted = fitting.fit(formula, self.frame, **self.settings)
+        fitted = fitting.fit(formula, self.frame, **self.settings, **run)
         if self._name != "-" and self._files == FileOptions():
             fitted._call = replace(fitted._call, source=self._name)
         return fitted
@@ -69,7 +70,7 @@ class Regression:
         words = ["bayesavg", "fit", self._name, *self._formulas]
         for name, value in (given | more).items():
             flag = f"--{name.replace('_', '-')}"
-            if value is not None and name not in ("workers", "progress"):
+            if value is not None:
                 values = value if isinstance(value, list) else [value]
                 words += [flag if each is True else f"{flag}={each}" for each in values]
         return shlex.join(words)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from bayesavg.cli.options import FileOptions, ModelOptions, SearchOptions
+from bayesavg.cli.options import FileOptions, ModelOptions, RunOptions, SearchOptions
 
 _PLOTS = ("inclusion", "g", "r-squared")
 
@@ -22,6 +22,7 @@ def sensitivity(
     model: ModelOptions | None = None,
     search: SearchOptions | None = None,
     files: FileOptions | None = None,
+    run: RunOptions | None = None,
 ) -> None:
     """Refit a regression under several priors, and mark the terms whose conclusion changes.
 
@@ -61,8 +62,10 @@ def sensitivity(
             (model_priors, spelling.model_prior),
         )
     ]
-    fitted = Regression(data, [formula, *more_formulas], model, search, files).fit()
-    result = fitted.sensitivity(*lists)
+    regression = Regression(data, [formula, *more_formulas], model, search, files)
+    with (run or RunOptions()).opened() as keywords:
+        fitted = regression.fit(keywords)
+        result = fitted.sensitivity(*lists)
     notices = list(dict.fromkeys([*fitted.notices, *result.notices]))
     output.print_notices(notices)
 

@@ -93,7 +93,7 @@ def set_up(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis, 
     space = build_space(design, blocks, model_prior, choices.constraints, most_columns)
     _check_prior(prior, model_prior, data)
     if choices.settings.method == "exact":
-        refuse_if_too_large(space, data, runner.workers, choices.settings.max_hours)
+        refuse_if_too_large(space, data, runner.capacity, choices.settings.max_hours)
 
     family: Family
     if is_linear:

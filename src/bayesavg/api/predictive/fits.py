@@ -68,7 +68,7 @@ def simulate(fit: Fit, rows: Rows, draws: int | None, seed: int) -> tuple[Simula
 def observations(fit: Fit, needs_density: bool = True) -> Observations:
     if fit.family == "cox" and needs_density:
         raise InputError("A Cox model has no density for a time. Use cross_validate (--folds).")
-    rows, keywords = own_rows(fit), {**fit._call.keywords, "progress": False}
+    rows, keywords = own_rows(fit), dict(fit._call.keywords)
     used, labels = np.flatnonzero(rows.complete), fit.data.index
     if fit.family != "gaussian" and rows.weights is not None and (rows.weights != 1).any():
         copies = np.repeat(np.arange(len(used)), _frequencies(fit._call, rows.weights))
@@ -80,7 +80,8 @@ def observations(fit: Fit, needs_density: bool = True) -> Observations:
         )
         if keywords["sample_size"] == "rows":
             keywords["sample_size"] = fit.n_rows
-    return Observations(replace(fit._call, keywords=keywords), used, rows, labels)
+    call = replace(fit._call, keywords=keywords).changed(None, {"progress": False})
+    return Observations(call, used, rows, labels)
 
 
 def _frequencies(call: Call, weights: Floats) -> Ints:

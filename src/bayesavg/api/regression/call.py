@@ -10,13 +10,17 @@ import numpy as np
 import pandas as pd
 
 from bayesavg.api import arguments
+from bayesavg.api.running import RUN_KEYWORDS, resuming
 from bayesavg.core.arrays import Ints
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, unknown_name
 from bayesavg.core.tasks import Runner
 from bayesavg.io.frames import as_frame, frame_from_arrays
+from bayesavg.io.output import FilePath
 from bayesavg.priors import spelling
+from bayesavg.priors.coefficients import DensityOnG
+from bayesavg.priors.tabulated import tabulated
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.diagnostics import diagnose
 from bayesavg.regression.families.generalised_setup import Counting
@@ -34,7 +38,9 @@ class Call:
     formula: str | list[str]
     frame: pd.DataFrame
     keywords: Mapping[str, Any]
-    """Every keyword of `ba.fit`."""
+    """Every keyword of `ba.fit` that bears on the answer."""
+    runner: Runner
+    checkpoint: FilePath | None = None
     source: str | None = None
     """The file or bundled data set that the rows came from."""
     narrowings: tuple[tuple[str, dict[str, Any]], ...] = ()
@@ -42,6 +48,7 @@ class Call:
 
     @classmethod
     def of(cls, formula: Any, data: Any, keywords: Mapping[str, Any]) -> Self:
+        runner, checkpoint = _runner(Runner.of(None, True), keywords), keywords.get("checkpoint")
         keywords = _own_copy(keywords)
         _choices(keywords)  # Before a large file is read.
         if _is_formula(formula):
@@ -53,17 +60,20 @@ class Call:
             frame, response = frame_from_arrays(formula, data)
             formula = f"{quote_name(response)} ~ ."
         # A shallow copy is enough for pandas to shield the rows from the caller's later edits.
-        return cls(formula, frame.copy(deep=False), keywords, arguments.source_of(data))
+        frame = frame.copy(deep=False)
+        return cls(formula, frame, keywords, runner, checkpoint, arguments.source_of(data))
 
     def changed(self, data: Any, changes: Mapping[str, Any]) -> Self:
-        for name in changes.keys() - self.keywords.keys():
-            raise unknown_name("keyword", name, list(self.keywords))
+        for name in changes.keys() - {*self.keywords, *RUN_KEYWORDS}:
+            raise unknown_name("keyword", name, [*self.keywords, *RUN_KEYWORDS])
+        keywords, runner = _own_copy({**self.keywords, **changes}), _runner(self.runner, changes)
+        call = replace(self, keywords=keywords, runner=runner, checkpoint=changes.get("checkpoint"))
         if data is None:
-            return replace(self, keywords=_own_copy({**self.keywords, **changes}))
+            return call
         for name in self.arrays().keys() - changes.keys():
             raise InputError(f"The fit's {name} came as an array, so new data need {name}= too.")
-        call = self.of(self.formula, data, {**self.keywords, **changes})
-        return replace(call, narrowings=self.narrowings)
+        new = self.of(self.formula, data, keywords)
+        return replace(call, frame=new.frame, source=new.source)
 
     def on_rows(self, rows: Ints) -> Self:
         """The same call on the frame's rows at these positions."""
@@ -77,10 +87,6 @@ class Call:
     @property
     def choices(self) -> Choices:
         return _choices(self.keywords)
-
-    @property
-    def runner(self) -> Runner:
-        return Runner.of(self.keywords["workers"], self.keywords["progress"])
 
     def design(self) -> Design:
         choices = self.choices
@@ -96,10 +102,11 @@ class Call:
 
     def analyse(self) -> tuple[Analysis, list[Notice]]:
         """Each analysis needs a design of its own, since it overwrites a wide one."""
-        choices, runner = self.choices, self.runner
         with single_threaded_blas():
-            analysis, notices = prepare(self.design(), choices, runner)
-            notices += diagnose(analysis, choices.constraints.heredity)
+            choices, design = self.choices, self.design()
+            with resuming(self.runner, self.checkpoint, self._identity(design)) as runner:
+                analysis, notices = prepare(design, choices, runner)
+                notices += diagnose(analysis, choices.constraints.heredity)
         return analysis, sorted(notices, key=lambda notice: not notice.doubtful)
 
     def arrays(self) -> dict[str, "pd.Series[Any]"]:
@@ -107,12 +114,32 @@ class Call:
         given = {name: self.keywords[name] for name in BY_ROW if np.ndim(self.keywords[name])}
         return {name: pd.Series(values, self.frame.index) for name, values in given.items()}
 
+    def _identity(self, design: Design) -> object:
+        """What a checkpoint must share with this call. Functions count by what they gave."""
+        choices = self.choices
+        prior = choices.prior
+        if self.checkpoint is not None and isinstance(prior, DensityOnG):
+            prior = tabulated(prior)
+        settings = replace(choices.settings, max_hours=math.inf)
+        choices = replace(choices, prior=prior, settings=settings)
+        return "fit", self.formula, design.encoder.columns, design.rows, choices
+
+
+def _runner(runner: Runner, changes: Mapping[str, Any]) -> Runner:
+    if "workers" in changes or "executor" in changes:
+        return Runner.of(
+            changes.get("workers"),
+            changes.get("progress", runner.progress),
+            changes.get("executor"),
+        )
+    return replace(runner, progress=bool(changes.get("progress", runner.progress)))
+
 
 def _own_copy(keywords: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(keywords["functions"], Mapping | None):
         raise InputError('functions must map names to functions, as in {"f": f}.')
     return {
-        **keywords,
+        **{name: each for name, each in keywords.items() if name not in RUN_KEYWORDS},
         **{name: copy(keywords[name]) for name in BY_ROW},
         **{name: arguments.groups(name, keywords[name]) for name in ("together", "exclusive")},
         "always": arguments.names("always", keywords["always"]),

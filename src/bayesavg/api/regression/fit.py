@@ -43,7 +43,7 @@ class Fit(Summarised):
     def of(cls, call: Call) -> "Fit":
         """Carries out a call, without raising its notices as warnings."""
         analysis, notices = call.analyse()
-        fit = cls(analysis, replace(call, narrowings=()), notices)
+        fit = cls(analysis, replace(call, narrowings=(), checkpoint=None), notices)
         for method, keywords in call.narrowings:
             fit = getattr(fit, method)(**keywords)
         return fit

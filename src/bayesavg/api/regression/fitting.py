@@ -7,6 +7,7 @@ from bayesavg.api import arguments
 from bayesavg.api.arguments import Names
 from bayesavg.api.regression.call import Call
 from bayesavg.api.regression.fit import Fit
+from bayesavg.io.output import FilePath
 from bayesavg.regression.formula import ColumnSpec
 
 
@@ -41,6 +42,8 @@ def fit(
     window_strict: bool = False,
     seed: int = 0,
     workers: int | None = None,
+    executor: Any = None,
+    checkpoint: FilePath | None = None,
     progress: bool = True,
 ) -> Fit:
     """Average over every regression that a subset of the formula's terms gives.
@@ -93,7 +96,11 @@ def fit(
         The window holds the models within this ratio of the best. The strict one also drops each
         model that has a more probable submodel.
     seed
-        One seed gives one answer, whatever the number of `workers`.
+        One seed gives one answer, wherever the work runs.
+    workers, executor
+        How many threads to use, or a Dask client or `concurrent.futures.Executor` to run on.
+    checkpoint
+        A file that records the search's progress. The same call resumes from it.
     """
     keywords = {name: value for name, value in locals().items() if name not in ("formula", "data")}
     fitted = Fit.of(Call.of(formula, data, keywords))

@@ -22,7 +22,7 @@ def python_call(call: Call) -> str:
     for name, value in call.keywords.items():
         text, default = _spelt(name, value), defaults[name].default
         is_default = text == _spelt(name, default) or (default == () and not value)
-        if name == "seed" or not (is_default or name in ("workers", "progress")):
+        if name == "seed" or not is_default:
             given.append(f"{name}={text},{'  # your own' * (text == name)}")
     steps = "".join(
         f".{method}({', '.join(f'{key}={_spelt(key, each)}' for key, each in keywords.items())})"

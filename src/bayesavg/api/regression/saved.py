@@ -77,7 +77,7 @@ def restore(content: Mapping[str, Any], functions: Mapping[str, Any] | None) -> 
             f"This fit calls your own {quoted(missing)}, and a file holds no code. Open it from "
             f"Python with ba.load(path, functions={{{missing[0]!r}: ...}})."
         )
-    keywords = content["keywords"] | {"functions": functions, "workers": None, "progress": True}
+    keywords = content["keywords"] | {"functions": functions}
     call = Call.of(content["formula"], content["frame"], keywords)
     call = replace(call, source=content["source"], narrowings=content["narrowings"])
     design = call.design()
@@ -153,11 +153,7 @@ def _without_absent_levels(frame: pd.DataFrame) -> pd.DataFrame:
 def _keywords(call: Call, analysis: Analysis) -> dict[str, Any]:
     choices = call.choices
     return {
-        **{
-            name: each
-            for name, each in call.keywords.items()
-            if name not in ("workers", "progress")
-        },
+        **call.keywords,
         "prior": _storable(choices.prior),
         "model_prior": _storable(choices.model_prior),
         "functions": sorted(analysis.design.own_functions),

@@ -39,7 +39,16 @@ Pair = tuple[CoefficientPrior, ModelPrior]
 
 _MOST_ROWS = 40
 _MOST_FITS = 1000
-_SEARCH_KEYWORDS = {"search", "precision", "chains", "max_steps", "seed", "workers", "progress"}
+_SEARCH_KEYWORDS = {
+    "search",
+    "precision",
+    "chains",
+    "max_steps",
+    "seed",
+    "workers",
+    "executor",
+    "progress",
+}
 
 
 class Sensitivity(Summarised):

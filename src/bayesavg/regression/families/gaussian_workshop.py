@@ -1,5 +1,8 @@
 """Provides the linear family's neighbourhood with memory and with cross-products."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from bayesavg.core import lanes
@@ -34,19 +37,20 @@ class CrossProducts:
         self.first_own_product = np.cumsum(np.append(0, space.widths**2 * (space.widths > 1)))
         self.whole = self.rows(np.arange(p)) if p <= DENSE_COLUMNS + 96 else None
 
-    def workshop(self, chain: int) -> "GaussianWorkshop":
+    def workshop(self, memory: Any) -> "GaussianWorkshop":
         """Made afresh for each round, so that only running chains hold its memory."""
         return GaussianWorkshop(self)
 
-    def step_seconds(self, columns_in: float) -> float:
+    def step_seconds(self, columns_in: float, memories: Sequence[Any]) -> float:
         """Roughly, on one core."""
         columns, wide = len(self.family.x), self.space.widths[self.space.widths > 1].astype(float)
         operations = columns * (8 + 0.3 * columns_in) + float(wide**2 @ (wide + columns_in))
         passes = 0 if self.whole is not None else 0.02 * self.family.x.size
         return 4e-7 + 1e-9 * (operations + passes)
 
-    def finish(self) -> None:
-        """Least squares cannot fail, so there is nothing to report."""
+    def failures(self, memories: Sequence[Any]) -> int:
+        """Least squares cannot fail."""
+        return 0
 
     def rows(self, columns: Ints) -> Floats:
         """Rows of the cross-product matrix, for whole blocks of columns."""
@@ -104,6 +108,9 @@ class GaussianWorkshop:
             extra = extra[np.cumsum(space.widths[extra]) < _ROWS_PER_PASS]
             keep = np.append(self.near.active[:k], space.columns_of(blocks))
             self._load(space.columns_of(np.sort(np.append(missing, extra))), keep)
+
+    def memory(self) -> None:
+        """Nothing here is worth carrying to the next round."""
 
     def _grow(self, needed: int) -> None:
         near, space = self.near, self._shared.space

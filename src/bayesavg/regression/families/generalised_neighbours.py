@@ -5,6 +5,7 @@ model's fit starts from the current one's estimates.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -160,47 +161,54 @@ def add_coefficients(
                 sums[1, j] += masses[block] * (gap * gap + own[_VARIANCE])
 
 
+class Memory(NamedTuple):
+    """A chain's table without its empty places. Each has its own, so threads affect no result."""
+
+    state: Any
+    slots: Ints
+    keys: Ints
+    places: Ints
+    entries: Floats
+
+
 class Memories:
-    """Each chain keeps its own table from round to round, so threads cannot affect a result."""
+    """What all chains share."""
 
     def __init__(self, family: Generalised, space: ModelSpace, scorer: Scorer) -> None:
         self.family, self.space, self.scorer = family, space, scorer
-        self._workshops: dict[int, GeneralisedWorkshop] = {}
 
-    def workshop(self, chain: int) -> "GeneralisedWorkshop":
-        if chain not in self._workshops:
-            self._workshops[chain] = GeneralisedWorkshop(self)
-        state = self._workshops[chain].near.state
-        state["key"] = state["k"] = 0
-        return self._workshops[chain]
+    def workshop(self, memory: Memory | None) -> "GeneralisedWorkshop":
+        return GeneralisedWorkshop(self, memory)
 
-    def step_seconds(self, columns_in: float) -> float:
+    def step_seconds(self, columns_in: float, memories: Sequence[Memory | None]) -> float:
         """Roughly, on one core, from the share of flips that have needed a fit so far."""
-        fits, flips = (
-            sum(int(each.near.state[name][0]) for each in self._workshops.values())
-            for name in ("fits", "flips")
-        )
-        per_step = fits / flips if flips else len(self.space) / 2
+        flips = _count("flips", memories)
+        per_step = _count("fits", memories) / flips if flips else len(self.space) / 2
         return (
             1e-6
             + 5e-8 * len(self.space)
             + per_step * self.family.dimensions.fit_seconds(columns_in + 2)
         )
 
-    def finish(self) -> None:
-        failures = sum(int(each.near.state["failures"][0]) for each in self._workshops.values())
-        self.family.failures.extend([failures] if failures else [])
+    def failures(self, memories: Sequence[Memory | None]) -> int:
+        return _count("failures", memories)
+
+
+def _count(name: str, memories: Sequence[Memory | None]) -> int:
+    return sum(int(each.state[name][0]) for each in memories if each)
 
 
 class GeneralisedWorkshop:
-    def __init__(self, shared: Memories) -> None:
+    def __init__(self, shared: Memories, memory: Memory | None) -> None:
         family, space, self._shared = shared.family, shared.space, shared
-        kind, slots = (
-            newton.private_copy(family.likelihood),
-            1 << max(17, (8 * len(space)).bit_length()),
-        )
-        state = np.zeros(1, STATE)
+        kind = newton.private_copy(family.likelihood)
+        keys, places = np.zeros((2, 1 << max(17, (8 * len(space)).bit_length())), dtype=np.int64)
+        state, entries = np.zeros(1, STATE), np.zeros(0)
         state["used"] = 1
+        if memory:
+            state, entries = memory.state.copy(), memory.entries
+            keys[memory.slots], places[memory.slots] = memory.keys, memory.places
+            state["key"] = state["k"] = 0
         scores = lanes.zeros(1, len(space) + 1)[0]
         scores[:] = -math.inf
         self.near = Remembered(
@@ -214,9 +222,9 @@ class GeneralisedWorkshop:
             np.append(np.random.default_rng(0).integers(2**63, size=len(space)), 0),
             state,
             np.zeros(1, newton.RESULT),
-            np.zeros(slots, dtype=np.int64),
-            np.zeros(slots, dtype=np.int64),
-            np.zeros(0),
+            keys,
+            places,
+            entries,
             np.zeros(len(space) + 1, dtype=np.int64),
             -1,
         )
@@ -226,10 +234,16 @@ class GeneralisedWorkshop:
         if (needed := int(near.state["k"][0] + space.widths[blocks].sum())) > near.room:
             room, largest = room_for(needed, space)
             size = largest + self._shared.family.dimensions.flat_columns
-            length = max(2**21, 4 * (len(space) + 1) * (2 + 4 * size))
+            entries = np.zeros(max(2**21, 4 * (len(space) + 1) * (2 + 4 * size), len(near.entries)))
+            entries[: len(near.entries)] = near.entries
             self.near = near._replace(
                 bench=newton.new_bench(near.kind, near.model, size),
                 evidence=self._shared.scorer.evidence(range(largest + 1)),
-                entries=np.pad(near.entries, (0, length - len(near.entries))),
+                entries=entries,
                 room=room,
             )
+
+    def memory(self) -> Memory:
+        near, slots = self.near, np.flatnonzero(self.near.places)
+        entries = near.entries[: near.state["used"][0]].copy()
+        return Memory(near.state, slots, near.keys[slots], near.places[slots], entries)

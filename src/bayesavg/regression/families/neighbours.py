@@ -51,5 +51,8 @@ class Workshop(Protocol):
 
     near: Any
 
+    def memory(self) -> Any:
+        """What the chain's next workshop starts from."""
+
     def prepare(self, blocks: Ints, upcoming: Ints) -> None:
         """Get ready for `blocks` to enter and, if that is cheap, for `upcoming` ones."""

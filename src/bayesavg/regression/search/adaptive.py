@@ -161,8 +161,11 @@ def _draw_stage(
     together = 1 if problem.family.dimensions.newton_rows else max(1, _SCORED_TOGETHER // count)
     groups = [range(_BATCHES)[first : first + together] for first in range(0, _BATCHES, together)]
     work = functools.partial(_draw_batches, problem, probability, visited, count, stage)
-    scored = problem.runner.map(work, groups, f"Sampling stage {stage}", count * _BATCHES)
-    return [part for group in scored for part in group]
+    parts, label = [], f"Sampling stage {stage}"
+    for scored, failures in problem.runner.distribute(work, groups, label, count * _BATCHES):
+        parts += scored
+        problem.note_failures(failures)
+    return parts
 
 
 def _draw_batches(
@@ -173,7 +176,8 @@ def _draw_batches(
     stage: int,
     batches: range,
     report: Report,
-) -> list[Scored]:
+) -> tuple[list[Scored], int]:
+    problem = problem.for_task()
     streams = (problem.random(stage, 0, batch) for batch in batches)
     draws = [draw_models(problem, probability, count, random, report) for random in streams]
     models, log_chances = (
@@ -185,7 +189,8 @@ def _draw_batches(
     report(len(models) - len(new))
     scored = score_models(problem, models[new], log_chances[new], report)
     batch = new[scored.rows] // count
-    return [scored.take(np.flatnonzero(batch == each)) for each in range(len(batches))]
+    parts = [scored.take(np.flatnonzero(batch == each)) for each in range(len(batches))]
+    return parts, problem.failures
 
 
 def _unsteady_notice(effective: float) -> Notice:

@@ -1,10 +1,13 @@
 """Exact enumeration: every model is scored, and none is stored."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesavg.core.arrays import Ints
 from bayesavg.core.errors import InputError
 from bayesavg.core.progress import duration
 from bayesavg.core.tasks import Report
@@ -12,11 +15,16 @@ from bayesavg.priors.coefficients import Dimensions
 from bayesavg.regression.census import COUNTLESS, Census, take_census
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS, Gaussian
 from bayesavg.regression.posterior import Averages, Posterior, merge
-from bayesavg.regression.search.listing import ListingSearch, listing_seconds, weigh_list
+from bayesavg.regression.search.listing import (
+    listing_seconds,
+    listing_tasks,
+    score_listed,
+    weigh_list,
+)
 from bayesavg.regression.search.problem import Problem
 from bayesavg.regression.search.reservoir import Quota, Reservoir
 from bayesavg.regression.search.tree import TreeSearch, tree_bytes, tree_seconds
-from bayesavg.regression.space import ModelSpace
+from bayesavg.regression.space import Listed, ModelSpace
 
 _COLUMNS_FOR_THREADS = 1000
 _TREE_BYTES = 200 * 2**20
@@ -57,29 +65,27 @@ def search_exactly(problem: Problem, quota: Quota) -> Posterior | None:
     space, runner, census = problem.space, problem.runner, take_census(problem.space)
     if space.starts[-1] > DENSE_COLUMNS:
         return weigh_list(problem)
-    search: TreeSearch | ListingSearch
+    tree: TreeSearch | None = None
+    tasks: Iterable[Ints | Listed]
     if _suits_tree(space, problem.family.dimensions, census):
         assert isinstance(problem.family, Gaussian)
-        search = TreeSearch(
-            problem.family, space, problem.scorer.evidence(space.column_counts()), census
-        )
-        affordable = max(1, _TREE_BYTES // tree_bytes(space, census))
-        runner = replace(runner, workers=min(runner.workers, affordable))
+        evidence = problem.scorer.evidence(space.column_counts())
+        tree = TreeSearch(problem.family, space, evidence, census)
+        tasks, affordable = tree.tasks(), max(1, _TREE_BYTES // tree_bytes(space, census))
     else:
-        search = ListingSearch(problem)
-        if space.starts[-1] > _COLUMNS_FOR_THREADS:  # Each task in hand holds two dense matrices.
-            runner = replace(runner, workers=1)
-    kept, averages = Reservoir(quota), None
-
-    def work(task: tuple[int, Any], report: Report) -> tuple[Averages | None, Reservoir]:
-        number, models = task
-        reservoir = kept.branch()
-        return search.run(models, reservoir, problem.random(number), report), reservoir
-
-    label = f"Scoring {census.models:.2g} models"
-    for part, reservoir in runner.map(work, enumerate(search.tasks()), label, census.models):
-        averages = merge(averages, part)
-        kept.absorb(reservoir)
+        tasks = listing_tasks(problem)
+        # With many columns, each task in hand holds two dense matrices.
+        affordable = 1 if space.starts[-1] > _COLUMNS_FOR_THREADS else runner.workers
+    averages, kept, failures = replace(runner, workers=min(runner.workers, affordable)).fold(
+        partial(_search_shard, problem, tree),
+        enumerate(tasks),
+        _Found.merge,
+        _Found(None, Reservoir(quota), 0),
+        f"Scoring {census.models:.2g} models",
+        census.models,
+        lambda task, found: (*task, found.kept.branch()),
+    )
+    problem.note_failures(failures)
     if averages is None:
         return None
     shares = (averages.inclusion, averages.exclusion, averages.size)
@@ -87,6 +93,25 @@ def search_exactly(problem: Problem, quota: Quota) -> Posterior | None:
     return Posterior(
         averages.log_mass, averages.count, *shares, averages.mean, variance, sample, averages, None
     )
+
+
+class _Found(NamedTuple):
+    averages: Averages | None
+    kept: Reservoir
+    failures: int
+
+    def merge(self, other: "_Found") -> "_Found":
+        averages = merge(self.averages, other.averages)
+        return _Found(averages, self.kept + other.kept, self.failures + other.failures)
+
+
+def _search_shard(
+    problem: Problem, tree: TreeSearch | None, task: tuple[int, Any, Reservoir], report: Report
+) -> _Found:
+    number, models, floors = task
+    problem, kept = problem.for_task(), floors.branch()
+    run = tree.run if tree else partial(score_listed, problem)
+    return _Found(run(models, kept, problem.random(number), report), kept, problem.failures)
 
 
 def _suits_tree(space: ModelSpace, data: Dimensions, census: Census) -> bool:

@@ -27,55 +27,56 @@ def listing_seconds(space: ModelSpace, data: Dimensions, census: Census) -> floa
     return census.models * (2e-6 + 1e-9 * (min(data.rows, data.candidate_columns) + 20) * k**2)
 
 
-class ListingSearch:
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self._space = problem, problem.space
+def listing_tasks(problem: Problem) -> Iterator[Listed]:
+    space = problem.space
+    if space.listed is not None:
+        allowed = space.allows(space.listed.models)
+        yield Listed(space.listed.models[allowed], space.listed.log_prior[allowed])
+        return
+    # Each task returns matrices over all columns, so it should do at least that much work.
+    data = problem.family.dimensions
+    step = max(2**14, int(space.starts[-1]) ** 2 // 16)
+    if data.newton_rows:
+        step = min(step, 32 + int(0.01 / data.fit_seconds(len(space) / 2)))
+    for models in space.generate(len(space)):
+        for part in np.array_split(models, math.ceil(len(models) / step)):
+            yield Listed(part, np.zeros(len(part)))
 
-    def tasks(self) -> Iterator[Listed]:
-        space = self._space
-        if space.listed is not None:
-            allowed = space.allows(space.listed.models)
-            yield Listed(space.listed.models[allowed], space.listed.log_prior[allowed])
-            return
-        # Each task returns matrices over all columns, so it should do at least that much work.
-        data = self._problem.family.dimensions
-        step = max(2**14, int(space.starts[-1]) ** 2 // 16)
-        if data.newton_rows:
-            step = min(step, 32 + int(0.01 / data.fit_seconds(len(space) / 2)))
-        for models in space.generate(len(space)):
-            for part in np.array_split(models, math.ceil(len(models) / step)):
-                yield Listed(part, np.zeros(len(part)))
 
-    def run(
-        self, listed: Listed, reservoir: Reservoir, random: np.random.Generator, report: Report
-    ) -> Averages | None:
-        problem, space, averages = self._problem, self._space, None
-        log_prior = listed.log_prior + space.log_prior(listed.models)
-        for rows, columns in space.by_column_count(listed.models):
-            fits = problem.family.fit(columns, report)
-            if not (alive := ~fits.aliased).any():
-                continue
-            rows, fits = rows[alive], fits.take(alive)
-            models, moments = listed.models[rows], fits.moments(problem.evidence(columns.shape[1]))
-            log_weight = log_prior[rows] + problem.log_likelihood(fits)
-            reservoir.add(models, log_weight, 1 - random.random(len(rows)))
-            weight = normalise(log_weight)
-            inclusion, exclusion, size = shares_of(models, weight, len(space))
-            joint = add_up_pairs(models + 1, weight[:, None, None], len(space) + 1)[1:, 1:]
-            mean, covariance = sparse_moments(
-                weight, fits.columns, moments.mean, moments.covariance, problem.family.width
-            )
-            part = (
-                inclusion,
-                exclusion,
-                joint,
-                size,
-                float(weight @ moments.noise),
-                mean,
-                covariance,
-            )
-            averages = merge(averages, Averages(log_sum(log_weight), len(rows), *part))
-        return averages
+def score_listed(
+    problem: Problem,
+    listed: Listed,
+    reservoir: Reservoir,
+    random: np.random.Generator,
+    report: Report,
+) -> Averages | None:
+    space, averages = problem.space, None
+    log_prior = listed.log_prior + space.log_prior(listed.models)
+    for rows, columns in space.by_column_count(listed.models):
+        fits = problem.family.fit(columns, report)
+        if not (alive := ~fits.aliased).any():
+            continue
+        rows, fits = rows[alive], fits.take(alive)
+        models, moments = listed.models[rows], fits.moments(problem.evidence(columns.shape[1]))
+        log_weight = log_prior[rows] + problem.log_likelihood(fits)
+        reservoir.add(models, log_weight, 1 - random.random(len(rows)))
+        weight = normalise(log_weight)
+        inclusion, exclusion, size = shares_of(models, weight, len(space))
+        joint = add_up_pairs(models + 1, weight[:, None, None], len(space) + 1)[1:, 1:]
+        mean, covariance = sparse_moments(
+            weight, fits.columns, moments.mean, moments.covariance, problem.family.width
+        )
+        part = (
+            inclusion,
+            exclusion,
+            joint,
+            size,
+            float(weight @ moments.noise),
+            mean,
+            covariance,
+        )
+        averages = merge(averages, Averages(log_sum(log_weight), len(rows), *part))
+    return averages
 
 
 def weigh_list(problem: Problem) -> Posterior | None:

@@ -1,7 +1,7 @@
 """What every search is given."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.tasks import Report, Runner
 from bayesavg.priors.evidence import Evidence, Scorer
 from bayesavg.regression.families.family import AnyFits, Family
+from bayesavg.regression.families.gaussian import Gaussian
 from bayesavg.regression.space import ModelSpace
 
 METHODS = ("auto", "exact", "tempered", "mc3", "adaptive", "window")
@@ -43,6 +44,21 @@ class Problem:
     settings: Settings
     runner: Runner
     g_error: GError | None = None
+
+    def for_task(self) -> "Problem":
+        """A copy with its own count of `failures`, which the task returns."""
+        if isinstance(self.family, Gaussian):
+            return self
+        return replace(self, family=replace(self.family, failures=[]))
+
+    @property
+    def failures(self) -> int:
+        """How many fits have not converged."""
+        return 0 if isinstance(self.family, Gaussian) else sum(self.family.failures)
+
+    def note_failures(self, count: int) -> None:
+        if count and not isinstance(self.family, Gaussian):
+            self.family.failures.append(count)
 
     def evidence(self, k: int) -> Evidence:
         """For models with k columns."""

@@ -6,6 +6,8 @@ Neither list depends on how the search was divided into tasks.
 """
 
 import math
+from copy import copy
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +22,12 @@ class Quota(NamedTuple):
     sampled: int
 
 
+@dataclass(init=False, eq=False)
 class Reservoir:
+    quota: Quota
+    best_floor: float
+    priority_floor: float
+
     def __init__(self, quota: Quota) -> None:
         self.quota = quota
         self.best_floor = -math.inf
@@ -37,8 +44,11 @@ class Reservoir:
     def add(self, models: Ints, log_weight: Floats, uniform: Floats) -> None:
         self._add(models, log_weight, log_weight - np.log(uniform))
 
-    def absorb(self, other: "Reservoir") -> None:
-        self._add(other._models, other._log_weight, other._priority)
+    def __add__(self, other: "Reservoir") -> "Reservoir":
+        both = copy(self)
+        if len(other._models):
+            both._add(other._models, other._log_weight, other._priority)
+        return both
 
     def sample(self, log_mass: float) -> Sample:
         order = np.argsort(-self._log_weight, kind="stable")
