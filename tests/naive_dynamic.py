@@ -37,9 +37,12 @@ def one_model(x, y, rule, lam, kappa, prior, noise, horizon):
             continue
         if (target := t + horizon - 1) < len(y):
             spread = x[target] @ cov @ x[target] / lam**horizon
-            overlap = np.clip(4 * (squares + 1) / (jumps + 2 / horizon) - 1, 1, 2 * horizon - 1)
-            spread *= 1 if rule == "known" else 2 * overlap - 1
-            ahead[target] = x[target] @ theta, np.sqrt(spread + noise), df
+            seen = max(np.isfinite(y[:t] + x[:t].sum(axis=1)).sum(), 8)
+            youth = 0.99**seen / seen
+            excess = (4 * (squares + 1) / (jumps + 2 / horizon) - 2) * (1 + 8 * horizon * youth)
+            m = 1 if rule == "known" else np.clip(1 + excess, 1, 2 * horizon - 1)
+            square_scale = (noise + (2 * m - 1) * spread) * (1 + 3 * (m - 1) * youth)
+            ahead[target] = x[target] @ theta, np.sqrt(square_scale), df
         cov = cov / lam
         if not np.isnan(error := y[t] - x[t] @ theta):
             total = x[t] @ cov @ x[t] + noise

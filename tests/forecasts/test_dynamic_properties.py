@@ -97,8 +97,10 @@ def test_intervals_several_rows_ahead_cover(horizon, memory):
     for seed in range(40):
         data = simulate(250, seed=seed).ewm(alpha=1 - memory, adjust=False).mean()[50:]
         fit = ba.dynamic(formula, data.assign(y=data["c"]), horizon=horizon)
-        inside.append(abs(fit.observed - fit.forecasts["mean"]) < 1.645 * fit.forecasts["sd"])
-    assert 0.86 < np.mean(np.array(inside)[:, 60:]) < 0.93
+        inside.append(abs(fit.distribution().pit(fit.observed).dropna() - 0.5) < 0.45)
+    early, late = np.split(np.array(inside), [40 - 2 * horizon - 7], axis=1)
+    assert 0.86 < early.mean() < 0.96
+    assert 0.86 < late.mean() < 0.93
 
 
 @pytest.mark.parametrize("variance", ["conjugate", "ewma"])

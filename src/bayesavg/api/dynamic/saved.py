@@ -34,6 +34,7 @@ def save(study: Study, path: FilePath) -> None:
         "request": study.request,
         "history": replace(history, frame=frame.assign(**dict.fromkeys(removed, math.nan))),
         "runs": study.average.runs,
+        "allows_for_youth": True,
     }
     archive.save(path, "dynamic", content, RECORDS)
 
@@ -50,8 +51,10 @@ def restore(content: Mapping[str, Any], functions: object) -> DynamicFit:
     problem = request.pose(design)
     if len(runs) != len(request.settings.grid) or not all(_fits(run, problem) for run in runs):
         raise ValueError("its filters do not match its data")
-    study = Study(request, history, design, Average(problem, runs))
-    return DynamicFit(study, Runner.of(None, True))
+    average, runner = Average(problem, runs), Runner.of(None, True)
+    if request.settings.horizon > 1 and "allows_for_youth" not in content:
+        average = Average.of(problem, runner)  # The saved early intervals are too narrow.
+    return DynamicFit(Study(request, history, design, average), runner)
 
 
 def _fits(run: Run, problem: Problem) -> bool:

@@ -32,6 +32,9 @@ density that updates the weight, and the new log weight."""
 MODEL = FIT
 """In `best`, which copies the trace up to here."""
 _ERROR_FORGETTING = 0.99
+_HIDDEN, _DOUBT = 8.0, 3.0
+"""The allowances for a short past. Chosen by the coverage of simulated series, from white noise
+to random walks."""
 
 
 class Tallies(NamedTuple):
@@ -94,7 +97,9 @@ def _forecast(
     if steps.horizon > 1:
         spread = spread * math.pow(steps.growth[step], steps.horizon - 1.0)
         if steps.rule[step] != KNOWN:  # What the coefficients overfit, the noise variance lacks.
-            spread = spread * (2.0 * _overlap(state, steps.horizon) - 1.0)
+            overlap = _overlap(state, steps.horizon, steps.youth[step])
+            doubt = 1.0 + (overlap - 1.0) * (_DOUBT * steps.youth[step])
+            noise, spread = noise * doubt, spread * doubt * (2.0 * overlap - 1.0)
     trace[WEIGHT] = state[LOG_WEIGHT] * steps.weight_power
     trace[LOCATION], trace[SQUARE_SCALE] = mean, noise + spread
     trace[DENSITY] = lanes.full(math.nan)
@@ -110,14 +115,16 @@ def _forecast(
 
 
 @inlined
-def _overlap(state: Pointer, horizon: int) -> Lanes:
+def _overlap(state: Pointer, horizon: int, youth: float) -> Lanes:
     """How many rows hold one row's worth of news: (1 + r)/(1 - r), for errors correlated by r.
 
     Errors several rows ahead overlap, but the filter takes them as independent, and so is too sure
     of its coefficients. A random walk's give the most, 2 horizon - 1, which is also the start.
+    A filter that has seen few rows follows their swings, and so hides most of the correlation.
     """
     rows = 4.0 * (state[SQUARES] + 1.0) / (state[JUMPS] + 2 / horizon) - 1.0
-    return lanes.minimum(lanes.maximum(rows, 1.0), 2.0 * horizon - 1)
+    excess = lanes.maximum(rows - 1.0, 0.0) * (1 + _HIDDEN * horizon * youth)
+    return lanes.minimum(1.0 + excess, 2.0 * horizon - 1)
 
 
 @inlined

@@ -36,6 +36,7 @@ class Steps(NamedTuple):
     gain: Floats
     df: Floats  # of the forecasts: infinite if they are normal
     df_after: Floats  # of the coefficients, after the update
+    youth: Floats  # falls to zero with the number of rows taken in
     log_constant: Floats  # of the forecasts' density
     log_total: Floats  # of all models' weights after the update. Only a floor needs it
     rule: Ints
@@ -61,6 +62,7 @@ def plan_steps(
     headroom = _GIVEN_CEILING if start.is_given else _CEILING
     origin = -start.centre / start.scale * is_awake
     origin[:, 0] = 1.0
+    seen = np.maximum(np.cumsum(series.observed) - series.observed, 8)
     return Steps(
         x=x,
         y=y,
@@ -73,6 +75,7 @@ def plan_steps(
         gain=gain,
         df=df,
         df_after=df_after,
+        youth=0.99**seen / seen,
         log_constant=_log_constant(df),
         log_total=np.zeros(len(rows)),
         rule=np.where(is_ready, _CODES[rules[1]], _CODES[rules[0]]),
