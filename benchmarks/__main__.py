@@ -12,6 +12,7 @@ SUITES = {
     "generalised": "generalised:run",
     "startup": "startup:run",
     "files": "files:run",
+    "tall": "tall:run",
     "evidence": "evidence:run",
     "bridge": "bridge:run",
     "predictive": "predictive:run",
@@ -19,6 +20,7 @@ SUITES = {
     "networks": "networks:run",
     "ensemble": "ensemble:run",
     "dynamic": "dynamic:run",
+    "cluster": "cluster:run",
     "sweep": "sweep:run",
     "first-runs": "sweep:first_runs",
 }

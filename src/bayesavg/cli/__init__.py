@@ -6,6 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -20,7 +21,7 @@ from bayesavg.cli.network import network
 from bayesavg.cli.predict import predict
 from bayesavg.cli.sensitivity import sensitivity
 
-_BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
+_FAILED, _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 1, 2, 130, 141
 
 app = App(
     name="bayesavg",
@@ -40,9 +41,9 @@ def run(arguments: Sequence[str]) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ReliabilityWarning)  # Printed as notices.
             app(list(arguments), exit_on_error=False, print_error=False)
-    except (InputError, CycloptsError) as error:
+    except (InputError, CycloptsError, BrokenExecutor) as error:
         print(f"Error: {error}", file=sys.stderr)
-        return _BAD_INPUT
+        return _FAILED if isinstance(error, BrokenExecutor) else _BAD_INPUT
     return 0
 
 

@@ -11,7 +11,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -94,6 +94,23 @@ class _Dask(Remote):
         # As one opaque function, since Dask would search the arguments for its own tasks.
         call = partial(parcels.run, label, task, carried, _dask_worker)
         return self.executor.submit(call, pure=False)
+
+    @contextlib.contextmanager
+    def lending(self, work: Work) -> Iterator[Work]:
+        from distributed.client import ClosedClientError
+        from distributed.scheduler import KilledWorker
+
+        try:
+            with super().lending(work) as call:
+                yield call
+        except KilledWorker as error:
+            raise BrokenExecutor(
+                "A task has ended several Dask workers, which may need more memory. See their logs."
+            ) from error
+        except (CancelledError, ClosedClientError) as error:
+            raise BrokenExecutor(
+                "The Dask scheduler was lost. Start it and run again, with the checkpoint if any."
+            ) from error
 
     def deliver(self, pieces: Pieces, worker: str) -> Pieces:
         with contextlib.suppress(OSError):  # The worker has gone, and another will ask.

@@ -26,6 +26,8 @@ __all__ = ["Report", "Runner", "available_cores"]
 
 _WAKE_SECONDS = 0.1
 _MOST_IN_HAND = 4096
+_SLOW_START = 16
+"""On a cluster, each result of a fold admits this many more tasks, so that most get good hints."""
 _in_task = ContextVar("in_task", default=False)
 
 
@@ -118,7 +120,10 @@ class Runner:
         briefed = (brief(task, state) for task in islice(chain(first, tasks), count, None))
         meter = _Meter(self, label, total, done)
         with self._placed(work, remote) as placed:
-            for result, amount in self._run(partial(metered, placed), briefed, meter, remote):
+            growth = _MOST_IN_HAND if remote is None else _SLOW_START
+            for result, amount in self._run(
+                partial(metered, placed), briefed, meter, remote, growth
+            ):
                 count, done, state = mark.keep((count + 1, done + amount, combine(state, result)))
         return state
 
@@ -152,6 +157,7 @@ class Runner:
         tasks: Iterable[Any],
         meter: "_Meter",
         remote: Remote | None,
+        growth: int = _MOST_IN_HAND,
     ) -> Iterator[Any]:
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(meter.close)
@@ -167,15 +173,17 @@ class Runner:
             cleanup.callback(pool.shutdown, wait=False, cancel_futures=True)
             futures = (pool.submit(work, task, meter.add) for task in tasks)
             queue: deque[Future[Any]] = deque()
+            allowed = growth
             while True:
                 # A short queue bounds the memory held by results that wait for their turn.
                 room = 2 * (self.workers if remote is None else remote.capacity()) + 1
-                queue.extend(islice(futures, max(room - len(queue), 0)))
+                queue.extend(islice(futures, max(min(room, allowed) - len(queue), 0)))
                 if not queue:
                     return
                 is_done = wait([queue[0]], _WAKE_SECONDS).done
                 meter.show()
                 if is_done:
+                    allowed += growth
                     yield queue.popleft().result()
 
 

@@ -73,7 +73,7 @@ def search_exactly(problem: Problem, quota: Quota) -> Posterior | None:
         tree = TreeSearch(problem.family, space, evidence, census)
         tasks, affordable = tree.tasks(), max(1, _TREE_BYTES // tree_bytes(space, census))
     else:
-        tasks = listing_tasks(problem)
+        tasks = listing_tasks(problem, census)
         # With many columns, each task in hand holds two dense matrices.
         affordable = 1 if space.starts[-1] > _COLUMNS_FOR_THREADS else runner.workers
     averages, kept, failures = replace(runner, workers=min(runner.workers, affordable)).fold(

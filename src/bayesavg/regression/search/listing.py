@@ -16,6 +16,8 @@ from bayesavg.regression.search.tallies import centre_of, score_models, tally_mo
 from bayesavg.regression.space import Listed, ModelSpace
 from bayesavg.regression.spread import sparse_moments
 
+_TASKS_OF_A_LONG_JOB = 2048
+
 
 def listing_seconds(space: ModelSpace, data: Dimensions, census: Census) -> float:
     """Roughly the time on one core."""
@@ -27,7 +29,7 @@ def listing_seconds(space: ModelSpace, data: Dimensions, census: Census) -> floa
     return census.models * (2e-6 + 1e-9 * (min(data.rows, data.candidate_columns) + 20) * k**2)
 
 
-def listing_tasks(problem: Problem) -> Iterator[Listed]:
+def listing_tasks(problem: Problem, census: Census) -> Iterator[Listed]:
     space = problem.space
     if space.listed is not None:
         allowed = space.allows(space.listed.models)
@@ -37,7 +39,9 @@ def listing_tasks(problem: Problem) -> Iterator[Listed]:
     data = problem.family.dimensions
     step = max(2**14, int(space.starts[-1]) ** 2 // 16)
     if data.newton_rows:
-        step = min(step, 32 + int(0.01 / data.fit_seconds(len(space) / 2)))
+        # A long job has long tasks, so that a cluster spends little of its time passing them round.
+        brief = 32 + int(0.01 / data.fit_seconds(len(space) / 2))
+        step = min(step, max(brief, int(census.models) // _TASKS_OF_A_LONG_JOB))
     for models in space.generate(len(space)):
         for part in np.array_split(models, math.ceil(len(models) / step)):
             yield Listed(part, np.zeros(len(part)))

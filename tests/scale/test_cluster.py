@@ -1,0 +1,168 @@
+"""Real processes: a Dask scheduler with two workers, and a process pool."""
+
+import json
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pytest
+from faults import Elsewhere
+
+import bayesavg as ba
+from bayesavg.cli import run
+from bayesavg.core import parcels
+from bayesavg.core.tasks import Runner
+
+GROWTH = ba.dataset("fls_growth").iloc[:, :26]
+
+
+def test_a_worker_killed_part_way_leaves_the_answer_unchanged(cluster):
+    pids, tasks = cluster.run(os.getpid), []
+
+    class Saboteur:
+        """The client, but its fourth finished task is followed by a death."""
+
+        def __getattr__(self, name):
+            return getattr(cluster, name)
+
+        def submit(self, *arguments, **keywords):
+            future = cluster.submit(*arguments, **keywords)
+            future.add_done_callback(count)
+            return future
+
+    def count(future):
+        if future.status == "finished" and isinstance(future.result(), bytes):
+            tasks.append(future.key)
+            if len(tasks) == 4:
+                os.kill(min(pids.values()), signal.SIGKILL)
+
+    keywords = {"search": "tempered", "chains": 8, "precision": 0.001}
+    expected = ba.fit("y ~ .", GROWTH, **keywords)
+    found = ba.fit("y ~ .", GROWTH, **keywords, executor=Saboteur())
+    assert len(tasks) > 8
+    assert min(pids.values()) not in cluster.run(os.getpid).values()
+    assert found.coefficients().equals(expected.coefficients())
+    cluster.wait_for_workers(2, timeout=120)
+
+
+def test_a_task_that_dies_with_its_worker_runs_again(cluster, tmp_path):
+    def work(task, report):
+        if task == 3 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return task**2
+
+    squares = Runner.of(None, False, cluster).distribute(work, range(12), "", 12)
+    assert list(squares) == [task**2 for task in range(12)]
+    assert (tmp_path / "died").exists()
+    cluster.wait_for_workers(2, timeout=120)
+
+
+def test_the_command_line_uses_a_scheduler(cluster, capsys, tmp_path):
+    def finished_tasks():
+        return cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+
+    def answer(*more):
+        assert run(["fit", str(tmp_path / "growth.csv"), "y ~ .", "--json", *more]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    GROWTH.to_csv(tmp_path / "growth.csv", index=False)
+    before = finished_tasks()
+    assert answer("--scheduler", cluster.scheduler.address) == answer()
+    assert finished_tasks() >= before + 8
+
+
+def test_data_travel_once_to_each_dask_worker_over_several_rounds(cluster, monkeypatch):
+    data, deliveries, deliver = np.random.default_rng(0).random(2**17), [], cluster.run
+
+    def spy(function, pieces, workers):
+        deliveries.append(sum(map(len, pieces.values())))
+        return deliver(function, pieces, workers=workers)
+
+    monkeypatch.setattr(cluster, "run", spy)
+    runner = Runner.of(None, False, cluster)
+    for turn in range(3):
+        work = partial(lambda data, turn, task, _: data[task] + turn, data, turn)
+        assert list(runner.distribute(work, range(20), "", 20)) == list(data[:20] + turn)
+    assert round(sum(deliveries) / data.nbytes, 1) == 2
+
+
+def test_a_users_error_comes_back_from_the_cluster(cluster):
+    def work(task, report):
+        raise ba.InputError("Not this one.")
+
+    with pytest.raises(ba.InputError, match="Not this one"):
+        list(Runner.of(None, False, cluster).distribute(work, range(3), "", 3))
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        ThreadPoolExecutor,
+        partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context("spawn")),
+    ],
+    ids=["threads", "processes"],
+)
+def test_a_fit_outlives_its_pool(start):
+    expected = ba.fit("y ~ .", GROWTH)
+    with start(1) as pool:
+        found = ba.fit("y ~ .", GROWTH, executor=pool)
+    assert found.coefficients().equals(expected.coefficients())
+    term = found.terms[0]
+    assert found.given(term).inclusion.equals(expected.given(term).inclusion)
+    with pytest.raises(ba.InputError, match="shut down"):
+        ba.fit("y ~ .", GROWTH, executor=pool)
+
+
+def test_data_travel_once_to_any_executor(elsewhere):
+    data = np.random.default_rng(1).random(2**17)
+    work = partial(lambda data, task, _: data[task], data)
+    found = Runner.of(1, False, elsewhere).distribute(work, range(50), "", 50)
+    assert list(found) == list(data[:50])
+    assert 1 < elsewhere.bytes_sent / data.nbytes < 1.1
+
+
+def test_equal_arrays_stay_apart_and_writable(elsewhere):
+    def work(a, b, task, report):
+        return a.flags.writeable and not np.shares_memory(a, b)
+
+    work = partial(work, np.zeros(2**14), np.zeros(2**14))
+    assert list(Runner.of(1, False, elsewhere).distribute(work, [0], "", 1)) == [True]
+
+
+def test_a_worker_forgets_old_jobs(elsewhere, monkeypatch):
+    monkeypatch.setattr(parcels, "_SPARE_BYTES", 2**18)
+    for value in range(8):
+        work = partial(lambda data, task, _: data[0], np.full(2**14, float(value)))
+        assert list(Runner.of(1, False, elsewhere).distribute(work, [0], "", 1)) == [value]
+    assert sum(map(len, parcels._pieces.values())) < 2**18 + 2**17 + 2**12
+
+
+def test_another_version_on_a_worker_is_refused():
+    with pytest.raises(ba.InputError, match="same version"):
+        parcels.run(parcels.Label("0.0.1", ()), b"", {})
+
+
+def test_work_that_cannot_travel_is_named():
+    lock = threading.Lock()
+    with pytest.raises(ba.InputError, match=r"cannot be sent.*lock"):
+        list(Runner.of(1, False, Elsewhere()).distribute(lambda *_: lock, [0], "", 1))
+
+
+def test_what_is_no_executor_is_refused():
+    with pytest.raises(ba.InputError, match="Executor or a Dask client"):
+        ba.fit("y ~ .", GROWTH, executor="tcp://127.0.0.1:8786")
+
+
+def test_an_absent_scheduler_is_named(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr("bayesavg.cli.cluster._PATIENCE_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for address in (f"127.0.0.1:{deaf.getsockname()[1]}", str(tmp_path / "none.json"), ""):
+            assert run(["fit", "usair", "SO2 ~ temp", "--scheduler", address]) == 2
+            assert "Cannot reach a Dask scheduler" in capsys.readouterr().err
