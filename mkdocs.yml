@@ -44,5 +44,7 @@ nav:
   - Forecasting:
       - ensembles.md
       - dynamic.md
+  - scale.md
   - reference.md
   - performance.md
+  - code.md

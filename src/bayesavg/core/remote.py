@@ -98,6 +98,7 @@ class _Dask(Remote):
     @contextlib.contextmanager
     def lending(self, work: Work) -> Iterator[Work]:
         from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
         from distributed.scheduler import KilledWorker
 
         try:
@@ -107,7 +108,7 @@ class _Dask(Remote):
             raise BrokenExecutor(
                 "A task has ended several Dask workers, which may need more memory. See their logs."
             ) from error
-        except (CancelledError, ClosedClientError) as error:
+        except (CancelledError, ClosedClientError, CommClosedError) as error:
             raise BrokenExecutor(
                 "The Dask scheduler was lost. Start it and run again, with the checkpoint if any."
             ) from error
