@@ -41,7 +41,7 @@ def plain_columns(setup, growth):
     if peer:
         gap = abs(analyse("y ~ .", growth.iloc[:, :21]).inclusion.iloc[0] - peer[2])
         show("BAS, FLS, 20 terms", f"{peer[0]:.1f} s; differs by {gap:.0e}")
-    for terms, repeats, target in [(20, 15, ">= 300"), (30, 3, ">= 4,000")]:
+    for terms, repeats, target in [(20, 15, ">= 300"), (30, 3, ">= 10,000")]:
         data = growth.iloc[:, : terms + 1]
         fixed = seconds(lambda data=data: analyse("y ~ .", data), repeats)
         speed = f"{fixed:.4g} s; {2**terms / fixed / 1e6:,.0f}M models/s"

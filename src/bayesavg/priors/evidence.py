@@ -157,7 +157,10 @@ def tabulate_evidence(
     parts = max(piecewise.parts_needed(each, terms, _TOLERANCE) for each in series)
     pieces = [piecewise.shorten(each, terms, parts) for each in series]
     first_piece = np.cumsum([0.0] + [len(each) for each in pieces])
-    table = np.pad(np.concatenate(pieces), [(0, 0), (0, 0), (0, functions - 3)])
+    count = int(first_piece[-1])
+    aligned = lanes.zeros(1, count * terms * functions)[0, : count * terms * functions]
+    table = aligned.reshape(count, terms, functions)
+    table[:, :, :3] = np.concatenate(pieces)
     return plain._replace(exponent=plain.df / 2, parts=parts, first_piece=first_piece, table=table)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesavg.core import lanes
-from bayesavg.core.arrays import Floats, Ints, r_factor
+from bayesavg.core.arrays import Bools, Floats, Ints, r_factor
 from bayesavg.core.lanes import WIDTH
 from bayesavg.core.tasks import Report
 from bayesavg.core.weights import pool_moments
@@ -28,20 +28,26 @@ from bayesavg.regression.search.tree_state import (
     moment_row,
     plan_memory,
 )
-from bayesavg.regression.space import ModelSpace, from_dense, stack, to_dense
+from bayesavg.regression.space import ModelSpace, from_dense, to_dense
 
 _RIDGE = 1e-14
 """Stacked under the data, so that aliased models stay finite until they are given no weight."""
 _MODELS_PER_PREFIX = 1024
-_MOST_PREFIXES = 2**16
+_USUAL_PREFIXES = 2**16
+_MOST_MODELS_PER_PREFIX = 2**25
+"""A batch is then seconds of work. Past that, prefixes multiply until they fill their table."""
+_PREFIX_CELLS = 2**24
 _SECONDS_PER_CALL = 0.02
 
 
 def prefix_length(census: Census) -> int:
     """Enough levels to fill the lanes many times over, and few enough to cost little."""
-    wanted = min(max(census.models / _MODELS_PER_PREFIX, 2 * WIDTH), _MOST_PREFIXES)
-    enough = (level for level, count in enumerate(census.partial) if count >= wanted)
-    return next(enough, len(census.partial))
+    wanted = min(max(census.models / _MODELS_PER_PREFIX, 2 * WIDTH), _USUAL_PREFIXES)
+    for level, count in enumerate(census.partial):
+        is_short = census.models / count <= _MOST_MODELS_PER_PREFIX
+        if count >= wanted and (is_short or count * level >= _PREFIX_CELLS):
+            return level
+    return len(census.partial)
 
 
 def tree_seconds(space: ModelSpace, census: Census) -> float:
@@ -60,7 +66,7 @@ def tree_seconds(space: ModelSpace, census: Census) -> float:
 
 def tree_bytes(space: ModelSpace, census: Census) -> int:
     """The memory that each worker needs."""
-    return 8 * WIDTH * plan_memory(space, prefix_length(census))[1].end
+    return 8 * WIDTH * plan_memory(space, prefix_length(census))[-1].end
 
 
 class TreeSearch:
@@ -74,7 +80,7 @@ class TreeSearch:
         space = replace(space, log_odds=space.log_odds - determinant * own)
         self._space, self._evidence, self._rules = space, evidence, pack_rules(space)
         self._prefix = prefix_length(census)
-        self._levels, layout = plan_memory(space, self._prefix)
+        self._levels, self._leaves, layout = plan_memory(space, self._prefix)
         needs_pivots = family.may_be_aliased or determinant != 0
         self._tree = Tree(
             _root_factor(family.stacked(np.arange(len(family.x))[None])[0]),
@@ -92,12 +98,8 @@ class TreeSearch:
     def tasks(self) -> Iterator[Ints]:
         """Sets of batches, each an array of prefixes by (batch, lane)."""
         space, upto = self._space, self._prefix
-        prefixes = stack(space.generate(upto))
-        self._blocked, self._log_prior = space.tally(prefixes, upto)
-        self._present = to_dense(prefixes, upto)
-        self._start = np.column_stack(
-            [self._present.sum(axis=1), space.columns_in(prefixes), self._blocked]
-        )
+        chunks = zip(*map(self._describe, space.generate(upto)), strict=True)
+        self._present, self._start, self._log_prior = map(np.concatenate, chunks)
         watched = [block for block, last in space.last_mention.items() if block < upto <= last]
         batches = _group_alike(np.column_stack([self._start, self._present[:, watched]]))
         # The count never depends on the workers, so neither does the rounding.
@@ -129,6 +131,13 @@ class TreeSearch:
                 cursor["found"] = 0
         return self._averages(walk) if cursor["count"] else None
 
+    def _describe(self, prefixes: Ints) -> tuple[Bools, Ints, Floats]:
+        """Their blocks, the counts of `Batches.start`, and their log priors."""
+        blocked, log_prior = self._space.tally(prefixes, self._prefix)
+        present = to_dense(prefixes, self._prefix)
+        counts = present.sum(axis=1), self._space.columns_in(prefixes), blocked
+        return present, np.column_stack(counts), log_prior
+
     def _new_walk(self, room: int, seed: int) -> Walk:
         blocks, at = len(self._space), self._tree.at
         memory = lanes.zeros(at.end)
@@ -136,7 +145,8 @@ class TreeSearch:
         cursor = np.zeros(1, CURSOR)
         cursor["level"], cursor["random"], cursor["log_scale"] = -1, seed, -1e300
         present, found = np.zeros(blocks, dtype=bool), np.empty((room, blocks), dtype=bool)
-        return Walk(memory, self._levels.copy(), cursor, present, np.empty((room, 3)), found)
+        levels, leaves = self._levels.copy(), self._leaves.copy()
+        return Walk(memory, levels, leaves, cursor, present, np.empty((room, 3)), found)
 
     def _averages(self, walk: Walk) -> Averages:
         space, at = self._space, self._tree.at
@@ -144,21 +154,21 @@ class TreeSearch:
         mass = total[algebra.MASS].sum()
         columns = np.arange(space.starts[-1], 0, -1)
         high, low = np.maximum.outer(columns, columns), np.minimum.outer(columns, columns)
+        covariances = total[moment_row(high) + algebra.COVARIANCE + low]
         mean, covariance = pool_moments(
             total[algebra.MASS] / mass,
             total[moment_row(columns) + algebra.MEAN].T,
-            np.moveaxis(total[moment_row(high) + algebra.COVARIANCE + low], -1, 0),
+            np.moveaxis(covariances / (total[algebra.MASS] + 1e-300), -1, 0),
         )
-        shares = walk.memory[at.noise :].sum(axis=1) / mass
-        starts = np.array([at.by_size, at.inclusion, at.exclusion, at.joint]) - at.noise
-        noise, size, inclusion, exclusion, pairs = np.split(shares, starts)
-        firsts = np.ix_(space.starts[:-1], space.starts[:-1])
-        joint = pairs[(factor_row(high) + low)[firsts]] + np.diag(inclusion)
+        shares = total.sum(axis=1) / mass
+        size, tallies = np.split(shares[at.by_size - at.total :], [at.tallies - at.by_size])
+        tops, firsts = columns[space.starts[:-1]], np.ix_(space.starts[:-1], space.starts[:-1])
+        inclusion = shares[moment_row(tops) + algebra.INCLUSION]
+        exclusion, noise = tallies[factor_row(tops)], shares[moment_row(0) + algebra.NOISE]
+        joint = tallies[(factor_row(high) + low)[firsts]] + np.diag(inclusion)
         log_mass = float(walk.cursor["log_scale"][0]) + math.log(mass)
         count = int(walk.cursor["count"][0])
-        return Averages(
-            log_mass, count, inclusion, exclusion, joint, size, noise[0], mean, covariance
-        )
+        return Averages(log_mass, count, inclusion, exclusion, joint, size, noise, mean, covariance)
 
 
 def _root_factor(reduced: Floats) -> Floats:

@@ -6,17 +6,21 @@ A *factor* is the square-root-free QR factor of the undecided columns, given tho
 holds the regressions of columns 0 to j - 1 on what is left of column j, then that remainder's sum
 of squares. Taking the top column in means ignoring the last row, which is free.
 
-*Moments* describe a subtree's posterior: its mass, its mean variance factor, and a row for each
-column j: inclusion probability, mean coefficient, and covariances with columns 0 to j. The
-response's "coefficient" is minus the shrinkage g/(1 + g).
+*Moments* describe a subtree's posterior: its mass, its variance factor, and a row for each column
+j: inclusion, mean coefficient, and covariances with columns 0 to j. All but the means are weighted
+sums, not yet divided by the mass. The response's "coefficient" is minus the shrinkage g/(1 + g),
+and the error variance takes the place of its inclusion.
+
+*Tallies* are running sums of weights, laid out like a factor. Row j holds the mass of the models
+that lack column j, then that of the models that have both it and column 1, 2, and so on.
 """
 
-from bayesavg.core import lanes
 from bayesavg.core.jit import inlined
 from bayesavg.core.lanes import Lanes, Pointer
 
 MASS, VARIANCE_FACTOR = 0, 1
 INCLUSION, MEAN, COVARIANCE = 0, 1, 2
+NOISE = INCLUSION
 
 
 @inlined
@@ -57,10 +61,11 @@ def leave_out(source: Pointer, target: Pointer, scratch: Pointer, top: int, weig
 def extend(moments: Pointer, factor: Pointer, j: int) -> None:
     """Add row j: the moments of b_j = -a . b + noise, for a = row j of the factor."""
     a, row = factor + factor_row(j), moments + moment_row(j)
-    mean, variance = lanes.full(0.0), moments[VARIANCE_FACTOR] / a[j]
+    mean, variance = -a[0] * moments[moment_row(0) + MEAN], moments[VARIANCE_FACTOR] / a[j]
+    for i in range(1, j):
+        mean -= a[i] * moments[moment_row(i) + MEAN]
     for i in range(j):
         below, slope = moments + moment_row(i), a[i]
-        mean -= slope * below[MEAN]
         covariance = -slope * below[COVARIANCE + i]
         for h in range(i):
             entry = below[COVARIANCE + h]
@@ -69,7 +74,7 @@ def extend(moments: Pointer, factor: Pointer, j: int) -> None:
         row[COVARIANCE + i] = covariance
     for i in range(j):
         variance -= a[i] * row[COVARIANCE + i]
-    row[INCLUSION], row[MEAN], row[COVARIANCE + j] = 1.0, mean, variance
+    row[INCLUSION], row[MEAN], row[COVARIANCE + j] = moments[MASS], mean, variance
 
 
 @inlined
@@ -81,20 +86,48 @@ def pool(moments: Pointer, other: Pointer, shared: int, top: int) -> None:
     mass = moments[MASS] + other[MASS]
     inverse = 1.0 / (mass + 1e-300)
     own, added = moments[MASS] * inverse, other[MASS] * inverse
+    between = own * other[MASS]
     moments[MASS] = mass
-    moments[VARIANCE_FACTOR] = own * moments[VARIANCE_FACTOR] + added * other[VARIANCE_FACTOR]
+    moments[VARIANCE_FACTOR] += other[VARIANCE_FACTOR]
     for j in range(top + 1):
         # `other` is finished with, so its means make way for the gaps between the two.
         row, other_row = moments + moment_row(j), other + moment_row(j)
-        gap, mean, inclusion = row[MEAN], own * row[MEAN], own * row[INCLUSION]
+        gap, mean = row[MEAN], own * row[MEAN]
         if j <= shared:
             gap -= other_row[MEAN]
             mean += added * other_row[MEAN]
-            inclusion += added * other_row[INCLUSION]
-        row[INCLUSION], row[MEAN], other_row[MEAN] = inclusion, mean, gap
-        spread = own * added * gap
+            row[INCLUSION] += other_row[INCLUSION]
+        row[MEAN], other_row[MEAN] = mean, gap
+        spread = between * gap
         for i in range(j + 1):
-            covariance = own * row[COVARIANCE + i] + spread * other[moment_row(i) + MEAN]
+            covariance = row[COVARIANCE + i] + spread * other[moment_row(i) + MEAN]
             if j <= shared:
-                covariance += added * other_row[COVARIANCE + i]
+                covariance += other_row[COVARIANCE + i]
             row[COVARIANCE + i] = covariance
+
+
+@inlined
+def scale(moments: Pointer, top: int, ratio: float) -> None:
+    """Multiply every model's weight."""
+    moments[MASS] *= ratio
+    moments[VARIANCE_FACTOR] *= ratio
+    for j in range(top + 1):
+        for entry in range(moment_row(j), moment_row(j + 1)):
+            if entry != moment_row(j) + MEAN:
+                moments[entry] *= ratio
+
+
+@inlined
+def tally_pairs(tallies: Pointer, moments: Pointer, top: int, bottom: int, taken: Lanes) -> None:
+    """Count column `top`, in the lanes where it is taken, with each column up to `bottom`."""
+    for j in range(1, bottom + 1):
+        tallies[factor_row(top) + j] += taken * moments[moment_row(j) + INCLUSION]
+
+
+@inlined
+def join(moments: Pointer, other: Pointer, factor: Pointer, tallies: Pointer, j: int) -> None:
+    """Merge the branch that leaves column j out, `other`, into the one that takes it in."""
+    tallies[factor_row(j)] += other[MASS]
+    tally_pairs(tallies, moments, j, j - 1, 1.0)
+    extend(moments, factor, j)
+    pool(moments, other, j - 1, j)

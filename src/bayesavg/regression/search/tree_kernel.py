@@ -1,28 +1,26 @@
 """Walks the tree of linear models depth first, in constant work per model.
 
 Each level decides one block. The first levels are a *prefix*, with its own decisions in each lane;
-below it all lanes follow the same path. The walk keeps its place in arrays, so that it can return
-to Python often, and carry on.
+below it all lanes follow the same path, which ends in a twig. The walk keeps its place in arrays,
+so that it can return to Python often, and carry on.
 """
 
 import math
 
-from bayesavg.core import lane_math, lanes
+from bayesavg.core import lanes
 from bayesavg.core.jit import inlined, kernel
-from bayesavg.core.lanes import WIDTH, Lanes, Pointer
-from bayesavg.priors.evidence import Evidence, score_lanes, variance_factor
+from bayesavg.core.lanes import WIDTH, Pointer
+from bayesavg.priors.evidence import Evidence
 from bayesavg.regression.rules import ALLOWED, LACKS_PARENTS, Rules, ruling
+from bayesavg.regression.search import tree_twig as twig
 from bayesavg.regression.search.tree_algebra import (
-    COVARIANCE,
-    INCLUSION,
     MASS,
-    MEAN,
-    VARIANCE_FACTOR,
     extend,
     factor_row,
     leave_out,
     moment_row,
     pool,
+    tally_pairs,
 )
 from bayesavg.regression.search.tree_state import (
     FIRST_OF_TWO,
@@ -36,59 +34,35 @@ from bayesavg.regression.search.tree_state import (
     Walk,
 )
 
-_HEADROOM = 50.0
-"""Weights are rescaled when one passes e^50, so that it happens rarely."""
-
 
 @kernel
 def walk(
     tree: Tree, rules: Rules, evidence: Evidence, batches: Batches, w: Walk, steps: int
 ) -> None:
-    """Score up to `steps` leaves. Stops early when the batches or the room for finds run out."""
+    """Score about `steps` leaves. Stops early when the batches or the room for finds run out."""
     memory, levels, cursor = lanes.pointer(w.memory), w.levels, w.cursor[0]
-    prefix, leaf = batches.taken.shape[1], len(levels) - 2
-    level, floor = cursor.level, _priority_floor(cursor)
-    while (
-        steps and cursor.batch < len(batches.start) and cursor.found + WIDTH <= len(w.found_scores)
-    ):
-        steps -= 1
+    prefix, level = batches.taken.shape[1], cursor.level
+    room = len(w.found_scores) - WIDTH * len(w.leaves)
+    while steps > 0 and cursor.batch < len(batches.start) and cursor.found <= room:
         if level < 0:
             _enter_prefix(tree, batches, w)
             level = prefix
-        while level < leaf:
+        while not twig.starts_at(tree, levels[level]):
             verdict = ruling(rules, w.present, level)
             w.present[level] = _decide(tree, memory, levels[level], levels[level + 1], verdict)
             level += 1
 
-        node = levels[leaf]
-        u = lanes.minimum(lanes.maximum(memory[node.residual], evidence.least_unexplained), 1.0)
-        log_bf, r, r_squared = score_lanes(evidence, node.columns, u)
-        log_prior = node.log_prior + tree.log_by_size[node.blocked, node.blocks]
-        log_weight = log_bf + (memory[node.lane_prior] + log_prior)
-        if lanes.bits(log_weight > cursor.log_scale + _HEADROOM):
-            _rescale(tree.at, w, log_weight)
-            floor = _priority_floor(cursor)
-        weight = lane_math.exp(log_weight - cursor.log_scale)
-        inverse_df, moments = evidence.inverse_df[node.columns], memory + node.moments
-        moments[MASS] = weight
-        moments[VARIANCE_FACTOR] = variance_factor(u, r, r_squared) * inverse_df
-        moments[moment_row(0) + MEAN] = r - 1.0
-        moments[moment_row(0) + COVARIANCE] = lanes.maximum(r_squared - r * r, 0.0)
-        memory[tree.at.noise] += weight * ((u + r * (1.0 - u)) * inverse_df)
-        memory[tree.at.by_size + node.blocks] += weight
-        cursor.count += lanes.count(log_weight > -math.inf)
-
-        cursor.random = cursor.random * 6364136223846793005 + 1442695040888963407
-        turn = (cursor.random >> 12) * 2.0**-52
-        uniform = lanes.pointer(batches.phase)[cursor.batch] + memory[tree.at.strides] * turn
-        uniform -= lanes.floor(uniform)
-        finds = lanes.bits((log_weight > cursor.best_floor) | (weight > floor * uniform))
-        if finds:
-            _record(tree.at, w, finds, log_weight, uniform)
+        node = levels[level]
+        twig.grow(tree, w, level)
+        twig.score(tree, evidence, w, node)
+        twig.weigh(tree.at, batches, w, node)
+        twig.gather(tree.at, evidence, w, node)
+        steps -= 1 << node.top
 
         # Up to the nearest block that has not yet been left out, and into that branch.
         level -= 1
-        while level >= prefix and not _climb(tree.at, memory, levels[level], level):
+        while level >= prefix and levels[level].stage != FIRST_OF_TWO:
+            _climb(tree.at, memory, levels[level])
             level -= 1
         if level >= prefix:
             _second_branch(tree.at, memory, levels[level], levels[level + 1])
@@ -114,7 +88,7 @@ def _decide(tree: Tree, memory: Pointer, node: Record, child: Record, verdict: i
         if tree.aliased_below > 0:
             log_prior = memory[node.lane_prior]
             for j in range(node.top, node.bottom, -1):
-                log_prior += _log_weight_of_pivot(tree, memory[node.factor + factor_row(j) + j])
+                log_prior += twig.log_weight_of_pivot(tree, memory[node.factor + factor_row(j) + j])
             child.lane_prior = node.own_lane_prior
             memory[child.lane_prior] = log_prior
         return True
@@ -151,61 +125,34 @@ def _inherit(node: Record, child: Record) -> None:
 
 
 @inlined
-def _log_weight_of_pivot(tree: Tree, pivot: Lanes) -> Lanes:
-    power = tree.determinant * lane_math.log(pivot) if tree.determinant else lanes.full(0.0)
-    return lanes.where(pivot < tree.aliased_below, -math.inf, power)
-
-
-@inlined
 def _leave_block_out(at: Layout, memory: Pointer, node: Record, child: Record) -> None:
     source, target, scratch = memory + node.factor, memory + node.own_factor, memory + at.scratch
     child.factor = child.residual = node.own_factor
-    # Three nodes in four are at the last two columns. Constants there unroll every loop.
-    if node.top == 1:
-        leave_out(source, target, scratch, 1, source[factor_row(1) + 1])
-    elif node.top == 2 and node.bottom == 1:
-        leave_out(source, target, scratch, 2, source[factor_row(2) + 2])
-    else:
-        for j in range(node.top, node.bottom, -1):
-            leave_out(source, target, scratch, j, source[factor_row(j) + j])
-            source = target
+    for j in range(node.top, node.bottom, -1):
+        leave_out(source, target, scratch, j, source[factor_row(j) + j])
+        source = target
 
 
 @inlined
-def _climb(at: Layout, memory: Pointer, node: Record, level: int) -> bool:
-    """Take in a finished branch's moments. Returns whether a second branch remains."""
-    if node.top == 1:
-        _absorb(at, memory, node, level, 1, 0)
-    elif node.top == 2 and node.bottom == 1:
-        _absorb(at, memory, node, level, 2, 1)
-    else:
-        _absorb(at, memory, node, level, node.top, node.bottom)
-    return bool(node.stage == FIRST_OF_TWO)
-
-
-@inlined
-def _absorb(at: Layout, memory: Pointer, node: Record, level: int, top: int, bottom: int) -> None:
-    moments = memory + node.moments
-    if node.stage == SECOND_OF_TWO:
-        memory[at.exclusion + level] += memory[node.own_moments + MASS]
-        pool(moments, memory + node.own_moments, bottom, top)
-    elif node.stage == ONLY_OUT:
-        memory[at.exclusion + level] += moments[MASS]
+def _climb(at: Layout, memory: Pointer, node: Record) -> None:
+    """Turn the moments of a node's finished branches into its own."""
+    moments, tallies, top, bottom = (
+        memory + node.moments,
+        memory + at.tallies,
+        node.top,
+        node.bottom,
+    )
+    if node.stage == ONLY_OUT:
+        tallies[factor_row(top)] += moments[MASS]
         for entry in range(moment_row(bottom + 1), moment_row(top + 1)):
             moments[entry] = 0.0
-    else:
-        _tally_inclusion(at, memory, moments, moments[MASS], level, top, bottom)
-        for j in range(bottom + 1, top + 1):
-            extend(moments, memory + node.factor, j)
-
-
-@inlined
-def _tally_inclusion(
-    at: Layout, memory: Pointer, moments: Pointer, mass: Lanes, level: int, top: int, bottom: int
-) -> None:
-    memory[at.inclusion + level] += mass
-    for j in range(1, bottom + 1):
-        memory[at.joint + factor_row(top) + j] += mass * moments[moment_row(j) + INCLUSION]
+        return
+    tally_pairs(tallies, moments, top, bottom, 1.0)
+    for j in range(bottom + 1, top + 1):
+        extend(moments, memory + node.factor, j)
+    if node.stage == SECOND_OF_TWO:
+        tallies[factor_row(top)] += memory[node.own_moments + MASS]
+        pool(moments, memory + node.own_moments, bottom, top)
 
 
 @inlined
@@ -221,7 +168,7 @@ def _enter_prefix(tree: Tree, batches: Batches, w: Walk) -> None:
         w.present[level] = batches.taken[batch, level, 0] > 0
         for j in range(w.levels[level].top, w.levels[level].bottom, -1):
             pivot = factor[factor_row(j) + j]
-            log_prior += lanes.where(taken > 0.0, _log_weight_of_pivot(tree, pivot), 0.0)
+            log_prior += lanes.where(taken > 0.0, twig.log_weight_of_pivot(tree, pivot), 0.0)
             leave_out(factor, factor, memory + tree.at.scratch, j, pivot * (1.0 - taken))
     first.blocks, first.columns = batches.start[batch, 0], batches.start[batch, 1]
     first.blocked, first.log_prior = batches.start[batch, 2], 0.0
@@ -237,42 +184,10 @@ def _leave_prefix(at: Layout, batches: Batches, w: Walk) -> None:
     moments = memory + root.own_moments
     for level in range(prefix - 1, -1, -1):
         node, taken = w.levels[level], lanes.pointer(batches.taken)[batch * prefix + level]
-        memory[at.exclusion + level] += moments[MASS] * (1.0 - taken)
-        _tally_inclusion(at, memory, moments, moments[MASS] * taken, level, node.top, node.bottom)
+        memory[at.tallies + factor_row(node.top)] += moments[MASS] * (1.0 - taken)
+        tally_pairs(memory + at.tallies, moments, node.top, node.bottom, taken)
         for j in range(node.bottom + 1, node.top + 1):
             extend(moments, memory + root.own_factor, j)
             for entry in range(moment_row(j), moment_row(j + 1)):
                 moments[entry] *= taken
     pool(memory + at.total, moments, root.top, root.top)
-
-
-@inlined
-def _priority_floor(cursor: Record) -> float:
-    return math.exp(min(cursor.priority_floor - cursor.log_scale, 600.0))
-
-
-@inlined
-def _rescale(at: Layout, w: Walk, log_weight: Lanes) -> None:
-    memory, cursor = lanes.pointer(w.memory), w.cursor[0]
-    old, cursor.log_scale = cursor.log_scale, lanes.largest(log_weight)
-    shrink = math.exp(old - cursor.log_scale)
-    memory[at.total + MASS] *= shrink
-    for entry in range(at.noise, at.end):
-        memory[entry] *= shrink
-    for level in range(len(w.levels)):
-        if w.levels[level].own_moments:
-            memory[w.levels[level].own_moments + MASS] *= shrink
-
-
-@inlined
-def _record(at: Layout, w: Walk, finds: int, log_weight: Lanes, uniform: Lanes) -> None:
-    scratch, cursor = lanes.pointer(w.memory) + at.scratch, w.cursor[0]
-    scratch[0], scratch[1] = log_weight, uniform + 1e-15
-    for lane in range(WIDTH):
-        if finds >> lane & 1:
-            w.found_scores[cursor.found, 0] = w.memory[at.scratch, lane]
-            w.found_scores[cursor.found, 1] = w.memory[at.scratch + 1, lane]
-            w.found_scores[cursor.found, 2] = cursor.batch * WIDTH + lane
-            for block in range(len(w.present)):
-                w.found_blocks[cursor.found, block] = w.present[block]
-            cursor.found += 1

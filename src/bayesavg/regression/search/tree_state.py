@@ -14,10 +14,16 @@ moment_row = tree_algebra.moment_row.py_func  # type: ignore[attr-defined]
 
 Record = Any
 
+TWIG_DEPTH = 4
+"""A deeper twig would overflow the first-level cache. `tree_twig` has a case for each depth."""
+
+WEIGHT, U, R, R_SQUARED, SCORES = range(5)
+"""What is kept of a leaf's scores, and their number. The weight starts as the log prior."""
+
 LEVEL = np.dtype(
     [
         # Fixed: the block's columns are bottom + 1 to top. The addresses are this level's own.
-        *[(name, np.int64) for name in ("top", "bottom", "required", "forbidden")],
+        *[(name, np.int64) for name in ("top", "bottom", "required", "forbidden", "starts_twig")],
         *[(name, np.int64) for name in ("own_factor", "own_moments", "own_lane_prior")],
         *[(name, np.float64) for name in ("log_odds", "log_blocked")],
         # The current node: what the levels above have decided, and where its numbers are.
@@ -28,6 +34,9 @@ LEVEL = np.dtype(
 )
 FIRST_OF_TWO, SECOND_OF_TWO, ONLY_IN, ONLY_OUT = range(4)
 """A node's stage: which branch is being walked. The first of two takes the block in."""
+
+LEAF = np.dtype([(name, np.int64) for name in ("left_out", "factor", "moments")])
+"""A leaf of a twig: how many columns it lacks, and where its numbers are."""
 
 CURSOR = np.dtype(
     [
@@ -42,13 +51,11 @@ class Layout(NamedTuple):
 
     scratch: int
     strides: int
+    scores: int
     total: int
     # The rest are sums of weights, and end the memory.
-    noise: int
     by_size: int
-    inclusion: int
-    exclusion: int
-    joint: int
+    tallies: int
     end: int
 
 
@@ -79,6 +86,8 @@ class Walk(NamedTuple):
     memory: Floats
     levels: Record
     """One `LEVEL` for each block, one for the leaf, and one that holds the root's addresses."""
+    leaves: Record
+    """One `LEAF` for each leaf of the deepest twig."""
     cursor: Record
     present: Bools
     found_scores: Floats
@@ -86,7 +95,7 @@ class Walk(NamedTuple):
     found_blocks: Bools
 
 
-def plan_memory(space: ModelSpace, prefix: int) -> tuple[Record, Layout]:
+def plan_memory(space: ModelSpace, prefix: int) -> tuple[Record, Record, Layout]:
     """The prefix works in place. Each level below needs room for the branch that leaves it out."""
     blocks, columns = len(space), int(space.starts[-1])
     levels = np.zeros(blocks + 2, LEVEL)
@@ -102,14 +111,22 @@ def plan_memory(space: ModelSpace, prefix: int) -> tuple[Record, Layout]:
         ("own_factor", "own_moments", "own_lane_prior"), starts.T, strict=True
     ):
         levels[name][owning] = addresses
-    sizes = [
-        columns + 2,
-        1,
-        moment_row(columns + 1),
-        1,
-        blocks + 1,
-        blocks,
-        blocks,
-        factor_row(columns + 1),
-    ]
-    return levels, Layout(*accumulate(sizes, initial=int(needs.sum())))
+    leaves, end = _plan_twig(space, prefix, levels, int(needs.sum()))
+    sizes = [columns + 2, 1, SCORES * len(leaves), moment_row(columns + 1), blocks + 1]
+    return levels, leaves, Layout(*accumulate([*sizes, factor_row(columns + 1)], initial=end))
+
+
+def _plan_twig(space: ModelSpace, prefix: int, levels: Record, start: int) -> tuple[Record, int]:
+    """Mark the levels at which a twig can start. Returns its leaves, and where their room ends."""
+    last, ruled = len(space), space.parents.keys() | space.rivals.keys()
+    is_free = (space.widths == 1) & ~space.required & ~space.forbidden
+    first = last
+    while first > max(prefix, last - TWIG_DEPTH) and is_free[first - 1] and first - 1 not in ruled:
+        first -= 1
+    levels["starts_twig"][first : last - 1] = True
+    leaves = np.zeros(2 ** (last - first), LEAF)
+    for leaf in range(1, len(leaves)):
+        newest = (leaf & -leaf).bit_length()
+        leaves[leaf] = leaf.bit_count(), start, levels["own_moments"][last - newest]
+        start += factor_row(newest)
+    return leaves, start
