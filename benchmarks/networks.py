@@ -61,7 +61,7 @@ def whole_search(score, variables, rows=1000, **settings):
             f"ba.network(data.iloc[:, :3], {score!r})\nstart = time.perf_counter()\n"
             f"run = ba.network(data, {score!r}, **{settings}).search\n"
             "taken = time.perf_counter() - start\n"
-            f"print(taken, run.method, run.largest_error, file=open({str(result)!r}, 'w'))"
+            f"print(taken, run.method, run.error, file=open({str(result)!r}, 'w'))"
         )
         taken, method, error = result.read_text().split()
     measured = f"{float(taken):.2f} s, {megabytes:.0f} MB, error {float(error):.2g}"

@@ -63,7 +63,7 @@ def test_ambiguous_dates_and_gaps():
         ba.dynamic(FORMULA, data)
     assert kinds(ba.dynamic(FORMULA, data, date_order="dmy")) == []
     assert kinds(ba.dynamic(FORMULA, dated().drop(index=30))) == ["uneven-dates"]
-    assert kinds(ba.dynamic(FORMULA, data, date=None)) == []
+    assert kinds(ba.dynamic(FORMULA, data, dates=None)) == []
     working = simulate().set_axis(pd.bdate_range("2020", periods=60))
     assert kinds(ba.dynamic(FORMULA, working)) == []
     assert kinds(ba.dynamic(FORMULA, working.drop(working.index[7]))) == ["uneven-dates"]
@@ -165,7 +165,7 @@ def test_transforms_with_fixed_constants_are_allowed():
         ("y ~ a", {"variance": "ewmaa"}, "Did you mean 'ewma'"),
         ("y ~ a", {"variance": 1, "initial_variance": 1}, "Remove initial_variance"),
         ("y ~ a", {"prior_variance": {"a": 1}}, "lacks 'Intercept'"),
-        ("y ~ a", {"date": "day"}, "Unknown column"),
+        ("y ~ a", {"dates": "day"}, "Unknown column"),
         (["y ~ a", "y ~ b"], {"max_size": 1}, "fixes the models"),
     ],
 )

@@ -33,7 +33,7 @@ def test_matches_the_exact_answer_at_twelve_variables(search, score, data):
     cap = 4 if search == "partition" else None
     exact, net = (sample(data, score, each, max_parents=cap) for each in ("exact", search))
     assert net.search.converged
-    assert net.search.largest_error <= 0.005
+    assert net.search.error <= 0.005
     np.testing.assert_allclose(net.edges, exact.edges, atol=0.02)
     np.testing.assert_allclose(net.graphs()["log_score"], exact.graphs()["log_score"], rtol=1e-12)
 
@@ -141,7 +141,7 @@ def test_a_mode_of_huge_parent_sets_is_reached_and_pointed_out():
 def test_a_sparse_network_of_fifty_converges_by_default():
     net = ba.network(twin.categories(50, 300, 4), "bdeu")
     assert net.search.converged
-    assert net.search.largest_error <= 0.01
+    assert net.search.error <= 0.01
     assert net.search.steps < 2e8
     assert "max_parents 5" in str(net)
 
@@ -167,7 +167,7 @@ def test_a_hopeless_run_gives_up_early(monkeypatch):
 def test_a_run_short_of_its_precision_says_so():
     with pytest.warns(ba.ReliabilityWarning, match="above the precision"):
         net = sample(twin.measurements(3, 20, 0), "bge", max_steps=10**6, precision=1e-4)
-    assert [notice.kind for notice in net.notices] == ["budget"]
+    assert [notice.kind for notice in net.notices] == ["precision"]
 
 
 def test_one_seed_gives_one_answer():

@@ -36,7 +36,7 @@ def test_groups_and_times_stay_whole():
         for train, test in splits(60, groups=groups, **keywords):
             assert not set(groups[train]) & set(groups[test])
     dates = [f"{day + 13}/{9 - day}/2024" for day in groups]
-    found = splits(60, time=dates, folds=3)
+    found = splits(60, dates=dates, folds=3)
     assert len(found) == 3
     for train, test in found:
         assert train.tolist() == np.flatnonzero(groups > groups[test].max()).tolist()
@@ -129,7 +129,7 @@ def test_lags_see_only_the_past(frame):
     fit = ba.fit("y ~ lag(y, 2) + a", frame)
     with pytest.raises(ba.InputError, match="lag"):
         ba.cross_validate(fit)
-    found = ba.cross_validate(fit, time=True, holdout=0.25).by_observation
+    found = ba.cross_validate(fit, dates=True, holdout=0.25).by_observation
     expected = fit.refit(frame[: -len(found)]).log_density(frame)[found.index]
     assert found.log.tolist() == pytest.approx(expected.tolist())
 
@@ -177,7 +177,7 @@ def test_a_cox_model_with_signal_beats_one_without():
         ({"groups": "sight"}, "Did you mean 'site'"),
         ({"groups": [1, 2]}, "40 values"),
         ({"groups": "site", "folds": np.arange(40) % 2}, "divides a group"),
-        ({"time": [None, *range(39)]}, "missing in row 100"),
+        ({"dates": [None, *range(39)]}, "missing in row 100"),
         ({"rule": "brier"}, "gaussian"),
         ({"holdout": 0.95}, "training rows of fold 1"),
     ],

@@ -31,11 +31,12 @@ def compare(
     weights: Any = None,
     variable: inputs.Names = None,
     axes: Sequence[str] | None = None,
-    prior: Any = None,
+    model_prior: Any = None,
     scale: str = "jeffreys",
     window: float | None = None,
     seed: int = 0,
     workers: int | None = None,
+    executor: Any = None,
     progress: bool = True,
 ) -> Any:
     """Rank and weight models by their evidence, or by how well they predict.
@@ -57,9 +58,11 @@ def compare(
         Your own, by name or in order, in place of a method.
     variable, axes
         As in `loo`.
-    prior, scale, window
+    model_prior, scale, window
         For evidences: the models' prior probabilities; ``"jeffreys"`` or ``"kass-raftery"`` labels
         for Bayes factors; and the ratio of Occam's window.
+    seed, workers, executor, progress
+        As in `fit`. The executor runs any refits that a fit's leave-one-out score needs.
 
     Returns
     -------
@@ -74,16 +77,17 @@ def compare(
         _check_evidences(named, evidences, method, score != "auto" or weights is not None)
         from bayesavg.api.evidence.comparison import compare_evidence
 
-        result: Any = compare_evidence(named, prior=prior, scale=scale, window=window)
+        result: Any = compare_evidence(named, prior=model_prior, scale=scale, window=window)
     else:
-        if method == "posterior" or prior is not None or window is not None or scale != "jeffreys":
+        is_set = model_prior is not None or window is not None or scale != "jeffreys"
+        if is_set or method == "posterior":
             raise InputError(
-                'prior, scale, window and method="posterior" are for evidences. These models have '
-                f"predictive scores, whose methods are {quoted(METHODS)}."
+                'model_prior, scale, window and method="posterior" are for evidences. These models '
+                f"have predictive scores, whose methods are {quoted(METHODS)}."
             )
         if weights is not None and method != "auto":
             raise InputError("Give either a method or your own weights.")
-        runner, scores = Runner.of(workers, progress), {}
+        runner, scores = Runner.of(workers, progress, executor), {}
         for name, model in named.items():
             with inputs.naming_model(name):
                 scores[name] = _scored(model, score, variable, axes, runner)
@@ -117,8 +121,8 @@ def _check_evidences(
         )
     if more or method not in ("auto", "posterior"):
         raise InputError(
-            "Evidences give posterior probabilities, which prior= can shift. For other weights, "
-            "score the models with loo."
+            "Evidences give posterior probabilities, which model_prior= can shift. For other "
+            "weights, score the models with loo."
         )
 
 

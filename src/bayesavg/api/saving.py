@@ -9,7 +9,11 @@ from bayesavg.io import archive
 from bayesavg.io.output import FilePath
 
 # Each module has `RECORDS`, and `restore(content, functions)`.
-_KINDS = {"regression": "bayesavg.api.regression.saved", "dynamic": "bayesavg.api.dynamic.saved"}
+_KINDS = {
+    "regression": "bayesavg.api.regression.saved",
+    "dynamic": "bayesavg.api.dynamic.saved",
+    "ensemble": "bayesavg.api.ensemble.saved",
+}
 
 
 def load(path: FilePath, functions: Mapping[str, Callable[..., Any]] | None = None) -> Any:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from bayesavg.cli.options import FileOptions
+from bayesavg.cli.options import FileOptions, RunOptions
 from bayesavg.core.errors import InputError
 
 
@@ -24,10 +24,6 @@ class _Weighing:
     """The order of an array's axes, if it is not chain,draw,observation."""
     seed: int = 0
     """One seed gives one answer, whatever the number of workers."""
-    workers: int | None = None
-    """Threads to use. The default is every core."""
-    progress: Annotated[bool, Parameter(negative="--no-progress")] = True
-    """Show a progress bar during long work."""
 
 
 @Parameter(name="*", group=Group("Regressions", sort_key=2))
@@ -54,24 +50,43 @@ class _Validation:
     """Test on this share of the rows."""
     groups: str | None = None
     """The column whose groups are tested together."""
-    time: str | None = None
-    """The column of times. Each fold is predicted from the earlier rows."""
+    dates: str | None = None
+    """The column of dates or times. Each fold is predicted from the earlier rows."""
     date_order: str | None = None
     """dmy, mdy or ymd, if the dates leave it open."""
     rule: str | None = None
     """log, crps, squared-error or brier."""
 
 
+@Parameter(name="*", group=Group("Results", sort_key=4))
+@dataclass
+class _Results:
+    json: bool = False
+    """Print one JSON object in place of the summary."""
+    check: bool = False
+    """Also run posterior predictive checks on each fit or netCDF file."""
+
+
+@Parameter(name="*", group=Group("Writing files", sort_key=5))
+@dataclass
+class _Outputs:
+    table: list[str] = field(default_factory=list)
+    """Write the table to this .md, .tex, .csv or .xlsx file."""
+    plot: list[str] = field(default_factory=list)
+    """Draw the differences in this .pdf, .png or .svg file. Or weights=FILE, pointwise=FILE, or
+    for the best model pareto_k=FILE, gains=FILE and, with --check, replicates=FILE,
+    statistic=FILE, pit=FILE or coverage=FILE."""
+
+
 def compare(
     *sources: Annotated[str, Parameter(name="FILE", allow_leading_hyphen=True)],
-    json: bool = False,
-    check: bool = False,
-    table: list[str] | None = None,
-    plot: list[str] | None = None,
     weighing: _Weighing | None = None,
     regressions: _Regressions | None = None,
     validation: _Validation | None = None,
+    results: _Results | None = None,
+    outputs: _Outputs | None = None,
     files: FileOptions | None = None,
+    run: RunOptions | None = None,
 ) -> None:
     """Rank and weight models by how well they predict.
 
@@ -81,16 +96,6 @@ def compare(
         For each model, FILE or NAME=FILE,FILE: netCDF, NumPy, CmdStan CSV, a CODA index, a table of
         log-likelihood draws, or a saved fit. Or one table of log predictive densities, with a
         column for each model (- for standard input). Or the data for --formula.
-    json
-        Print one JSON object in place of the summary.
-    check
-        Also run posterior predictive checks on each fit or netCDF file.
-    table
-        Write the table to this .md, .tex, .csv or .xlsx file.
-    plot
-        Draw the differences in this .pdf, .png or .svg file. Or weights=FILE, pointwise=FILE, or
-        for the best model pareto_k=FILE, gains=FILE and, with --check, replicates=FILE,
-        statistic=FILE, pit=FILE or coverage=FILE.
     """
     from bayesavg.cli import compare_results, compare_sources, output
     from bayesavg.cli.destinations import Destinations
@@ -99,19 +104,20 @@ def compare(
         raise InputError("Name the models' files, as in bayesavg compare a.nc b.nc.")
     options, reading = weighing or _Weighing(), asdict(files or FileOptions())
     fitting, splitting = _given(regressions or _Regressions()), _given(validation or _Validation())
+    results, outputs, run = results or _Results(), outputs or _Outputs(), run or RunOptions()
     for unknown in (each for each in sources if each.startswith("--")):
         raise InputError(f"Unknown option {unknown!r}. See bayesavg compare --help.")
-    if check and "," in (options.variable or ""):
+    if results.check and "," in (options.variable or ""):
         raise InputError("--check takes one observed variable at a time. Name one in --variable.")
     is_one_table = fitting or sources == ("-",)
     paths = {sources[0]: [sources[0]]} if is_one_table else compare_sources.by_model(sources)
     destinations = Destinations(
         [str(path) for each in paths.values() for path in each],
-        tables=table or (),
-        plots=plot or (),
+        tables=outputs.table,
+        plots=outputs.plot,
         plot_names=compare_results.PLOTS,
     )
-    running = {name: getattr(options, name) for name in ("seed", "workers", "progress")}
+    running = {"seed": options.seed, "workers": run.workers, "progress": run.progress}
     if fitting:
         models, notices = compare_sources.fit_formulas(sources, fitting | running, reading)
     elif is_one_table:
@@ -119,15 +125,16 @@ def compare(
     else:
         variable = options.variable and options.variable.split(",")
         models, notices = compare_sources.load(paths, variable, options.axes, reading)
-    result = _weigh(models, options, splitting, running)
-    checks = _checks(models, paths, running) if check else {}
+    with run.opened() as keywords:
+        result = _weigh(models, options, splitting, running | keywords)
+    checks = _checks(models, paths, running) if results.check else {}
     found = compare_results.Found(result, checks, notices)
     output.print_notices(found.notices)
     try:
         destinations.write_tables(found.table)
         destinations.write_plots(found.draw)
     finally:
-        print(found.as_json() if json else found.as_text())
+        print(found.as_json() if results.json else found.as_text())
 
 
 def _checks(
@@ -146,13 +153,6 @@ def _checks(
     return checks
 
 
-def _numbers(text: str) -> list[float]:
-    try:
-        return [float(each) for each in text.split(",")]
-    except ValueError:
-        raise InputError(f"--fixed-weights takes numbers, such as 0.7,0.3; got {text!r}.") from None
-
-
 def _given(options: Any) -> dict[str, Any]:
     return {name: value for name, value in asdict(options).items() if value not in (None, [])}
 
@@ -163,18 +163,14 @@ def _weigh(
     from bayesavg.api.compare import compare
     from bayesavg.api.predictive.inputs import is_fit, naming_model
     from bayesavg.api.predictive.validation import cross_validate
+    from bayesavg.cli.values import numbers_in
 
     if splitting and not all(map(is_fit, models.values())):
         raise InputError("Validation fits each model again, so it needs --formula or saved fits.")
     scored = dict(models)
     for name, fit in models.items() if splitting else ():
         with naming_model(name):
-            scored[name] = cross_validate(
-                fit,
-                rivals=len(models) == 1,
-                seed=options.seed,
-                progress=options.progress,
-                **splitting,
-            )
-    weights = None if options.fixed_weights is None else _numbers(options.fixed_weights)
+            scored[name] = cross_validate(fit, rivals=len(models) == 1, **splitting, **running)
+    given = options.fixed_weights
+    weights = None if given is None else numbers_in("--fixed-weights", given)
     return compare(scored, options.method, score=options.score, weights=weights, **running)

@@ -1,11 +1,12 @@
 """`bayesavg dynamic`."""
 
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from bayesavg.cli.options import FileOptions
+from bayesavg.cli.options import FileOptions, ResumableOptions
 
 
 @Parameter(name="*", group=Group("Model", sort_key=1))
@@ -23,7 +24,7 @@ class DynamicOptions:
     """The most terms in a model, besides those forced in."""
     heredity: str = "strong"
     """An interaction needs its parents (strong), or not (none)."""
-    date: str = "auto"
+    dates: str = "auto"
     """The column that orders the rows, or none to take them as they come."""
     date_order: str | None = None
     """dmy, mdy or ymd, for dates such as 01/02/2024."""
@@ -61,6 +62,11 @@ class DynamicResults:
     """Its formula. The default has only the terms that all models share."""
     start: str | None = None
     """The date, or without dates the number, of the first row to score."""
+
+
+@Parameter(name="*", group=Group("Writing files", sort_key=5))
+@dataclass
+class DynamicOutputs:
     table: list[str] = field(default_factory=list)
     """Write each row's forecast, inclusion probabilities and coefficients to this .csv, .xlsx,
     .md or .tex file."""
@@ -78,11 +84,11 @@ def dynamic(
     /,
     *formula: str,
     resume: str | None = None,
-    workers: int | None = None,
-    progress: Annotated[bool, Parameter(negative="--no-progress")] = True,
     model: DynamicOptions | None = None,
     results: DynamicResults | None = None,
+    outputs: DynamicOutputs | None = None,
     files: FileOptions | None = None,
+    run: ResumableOptions | None = None,
 ) -> None:
     """Forecast a series with regressions whose coefficients and weights change over time.
 
@@ -94,37 +100,34 @@ def dynamic(
         Such as "y ~ lag(y) + lag(x, 2)". With several, only those models are averaged.
     resume
         In place of a formula: a file from --save, to which the data's rows are added.
-    workers
-        Threads to use. The default is every core.
-    progress
-        Show a progress bar during long work.
     """
     from bayesavg.cli import dynamic_results
     from bayesavg.cli.destinations import Destinations
     from bayesavg.core.errors import InputError
-    from bayesavg.core.tasks import Runner
 
     model, results = model or DynamicOptions(), results or DynamicResults()
-    reading, runner = asdict(files or FileOptions()), Runner.of(workers, progress)
+    outputs, run = outputs or DynamicOutputs(), run or ResumableOptions()
+    reading = asdict(files or FileOptions())
     if resume is None and not formula:
         raise InputError('Give a formula, such as "y ~ lag(y) + lag(x)", or --resume FILE.')
     if resume is not None and (formula or model != DynamicOptions()):
         raise InputError("--resume keeps the saved formula and model options. Remove the new ones.")
     destinations = Destinations(
         [data, results.predict],
-        tables=results.table,
-        plots=results.plot,
+        tables=outputs.table,
+        plots=outputs.plot,
         plot_names=dynamic_results.PLOTS,
-        others=[results.save],
+        others=[outputs.save, run.checkpoint],
     )
-    if resume is None:
-        fit = dynamic_results.fitted(data, formula, asdict(model), reading, runner)
-    else:
-        fit = dynamic_results.resumed(data, resume, reading, runner)
+    with run.opened() as keywords:
+        if resume is None:
+            fit = dynamic_results.fitted(data, formula, asdict(model), reading, keywords)
+        else:
+            fit = dynamic_results.resumed(data, resume, reading, keywords)
     report = dynamic_results.Report(fit, results, reading)
-    if results.table:
+    if outputs.table:
         destinations.write_tables(report.by_row())
-    destinations.write_plots(report.draw)
-    if results.save is not None:  # Last, so that a command that fails can be run again.
-        fit.save(results.save)
+    destinations.write_plots(partial(report.draw, outputs.plot_coefficient))
+    if outputs.save is not None:  # Last, so that a command that fails can be run again.
+        fit.save(outputs.save)
     report.show()

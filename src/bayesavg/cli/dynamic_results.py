@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayesavg.api.arguments import interval_level
+from bayesavg.api.arguments import checked_level
 from bayesavg.api.dynamic.entry import dynamic
 from bayesavg.api.dynamic.result import DynamicFit
 from bayesavg.api.dynamic.summary import latest_coefficients
+from bayesavg.api.running import running
 from bayesavg.api.saving import load
 from bayesavg.cli import output
 from bayesavg.cli.values import numbers_by_name, numbers_in
 from bayesavg.core.errors import InputError
-from bayesavg.core.tasks import Runner
 from bayesavg.core.text import split_terms
 from bayesavg.io.dates import show_date
 from bayesavg.io.frames import as_frame
@@ -38,7 +38,7 @@ Options = Mapping[str, Any]
 
 
 def fitted(
-    data: str, formulas: Sequence[str], model: Options, reading: Options, runner: Runner
+    data: str, formulas: Sequence[str], model: Options, reading: Options, run: Options
 ) -> DynamicFit:
     formula = list(formulas) if len(formulas) > 1 else formulas[0]
     frame = as_frame(data, column_names(formula), **reading)
@@ -50,17 +50,18 @@ def fitted(
         },
         "always": [term for text in model["always"] for term in split_terms(text, frame.columns)],
         "prior_variance": _prior_variance(model["prior_variance"]),
-        "date": None if model["date"] == "none" else model["date"],
+        "dates": None if model["dates"] == "none" else model["dates"],
     }
     numbered = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
-    return dynamic(formula, numbered, **keywords, workers=runner.workers, progress=runner.progress)
+    return dynamic(formula, numbered, **keywords, **run)
 
 
-def resumed(data: str, saved: str, reading: Options, runner: Runner) -> DynamicFit:
+def resumed(data: str, saved: str, reading: Options, run: Options) -> DynamicFit:
     if not isinstance(fit := load(saved), DynamicFit):
         raise InputError(f"{saved!r} is not a dynamic average. Save one with dynamic --save.")
-    new = as_frame(data, fit._study.design.sources, **reading)
-    return DynamicFit(fit._study, runner).update(new)
+    new = as_frame(data, fit._sources, **reading)
+    with running(("update", fit._study.average.problem, new), **run) as runner:
+        return DynamicFit(fit._study, runner).update(new)
 
 
 def _numbers(name: str, text: str) -> list[float]:
@@ -83,11 +84,11 @@ class Report:
     def __init__(self, fit: DynamicFit, options: "DynamicResults", reading: Options) -> None:
         self.fit, self.options, self.tables = fit, options, dict[str, pd.DataFrame]()
         self.summary = fit.summary(options.models)
-        interval_level(options.level)
+        checked_level(options.level)
         if options.backtest or options.benchmark is not None or options.start is not None:
             self.tables["backtest"] = fit.backtest(options.benchmark, options.start)
         if options.predict is not None:
-            new = as_frame(options.predict, fit._study.design.sources, **reading)
+            new = as_frame(options.predict, fit._sources, **reading)
             self.tables["next"] = output.numbered(fit.predict(new).table(options.level), "row")
         elif (ahead := fit._ahead()) is not None:
             self.tables["next"] = _labelled(ahead.table(options.level))
@@ -101,8 +102,8 @@ class Report:
         ]
         return self._dated(pd.concat(parts, axis=1))
 
-    def draw(self, name: str, ax: Any) -> Any:
-        given = {"coefficient": self.options.plot_coefficient, "backtest": self.options.benchmark}
+    def draw(self, coefficient: str, name: str, ax: Any) -> Any:
+        given = {"coefficient": coefficient, "backtest": self.options.benchmark}
         return getattr(self.fit.plot, name)(*([given[name]] if name in given else []), ax=ax)
 
     def show(self) -> None:

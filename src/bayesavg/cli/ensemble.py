@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from bayesavg.cli.options import FileOptions
+from bayesavg.cli.options import FileOptions, ResumableOptions
 
 _PLOTS = ("weights", "density", "fan", "pit", "ranks")
 
@@ -52,10 +52,6 @@ class WindowOptions:
     """Fit each station alone, and do not pool them."""
     date_order: str | None = None
     """dmy, mdy or ymd, for dates such as 01/02/2024."""
-    workers: int | None = None
-    """Threads to use. The default is every core."""
-    progress: Annotated[bool, Parameter(negative="--no-progress")] = True
-    """Show a progress bar during long work."""
 
 
 @Parameter(name="*", group=Group("Results", sort_key=3))
@@ -75,6 +71,13 @@ class ForecastOptions:
     """Add the chance of exceeding each of these values, and its Brier score."""
     compare_windows: str = ""
     """Compare these lengths of window by their CRPS, as in 10,20,30."""
+
+
+@Parameter(name="*", group=Group("Writing files", sort_key=5))
+@dataclass
+class EnsembleOutputs:
+    save: str | None = None
+    """Save a fit that has no --window to this file, for bayesavg predict or ba.load."""
     table: list[str] = field(default_factory=list)
     """Write the forecasts to this .csv, .xlsx, .md or .tex file."""
     plot: list[str] = field(default_factory=list)
@@ -96,7 +99,9 @@ def ensemble(
     model: EnsembleOptions | None = None,
     windows: WindowOptions | None = None,
     results: ForecastOptions | None = None,
+    outputs: EnsembleOutputs | None = None,
     files: FileOptions | None = None,
+    run: ResumableOptions | None = None,
 ) -> None:
     """Turn an ensemble's forecasts into calibrated distributions.
 
@@ -111,25 +116,36 @@ def ensemble(
     from bayesavg.cli.destinations import Destinations
     from bayesavg.cli.ensemble_results import Report, read_table
     from bayesavg.cli.values import numbers_in
+    from bayesavg.core.errors import InputError
     from bayesavg.core.text import split_list
 
     model, windows = model or EnsembleOptions(), windows or WindowOptions()
     results, reading = results or ForecastOptions(), asdict(files or FileOptions())
+    outputs, run = outputs or EnsembleOutputs(), run or ResumableOptions()
+    if outputs.save is not None and windows.window is not None:
+        raise InputError("A rolling fit trains afresh for each date. Remove --save, or --window.")
     destinations = Destinations(
-        [data, results.predict], tables=results.table, plots=results.plot, plot_names=_PLOTS
+        [data, results.predict],
+        tables=outputs.table,
+        plots=outputs.plot,
+        plot_names=_PLOTS,
+        others=[outputs.save, run.checkpoint],
     )
     members = [name for text in model.members for name in split_list(text)] or None
     settings: dict[str, Any] = asdict(model) | asdict(windows) | {"members": members}
     settings["groups"] = [split_list(text) for text in model.groups] or None
     settings["bounds"] = None if model.bounds is None else numbers_in("--bounds", model.bounds)
     wanted = fitting.mentioned(members, observed, windows.dates, windows.stations)
-    fit = fitting.ensemble(read_table(data, wanted, reading), observed, **settings)
-    new = None
-    if results.predict is not None:
-        new = read_table(results.predict, {*fit.members}, reading)
-    report = Report(fit, new, results)
+    with run.opened() as keywords:
+        fit = fitting.ensemble(read_table(data, wanted, reading), observed, **settings, **keywords)
+        new = (
+            None if results.predict is None else read_table(results.predict, fit._sources, reading)
+        )
+        report = Report(fit, new, results, outputs)
     try:
-        if results.table:
+        if outputs.save is not None:
+            fit.save(outputs.save)
+        if outputs.table:
             destinations.write_tables(report.forecasts)
         destinations.write_plots(report.draw)
     finally:

@@ -17,14 +17,18 @@ from bayesavg.io.frames import as_frame
 from bayesavg.report.document import Section, Table
 
 if TYPE_CHECKING:
-    from bayesavg.cli.ensemble import ForecastOptions
+    from bayesavg.cli.ensemble import EnsembleOutputs, ForecastOptions
 
 
 class Report:
     def __init__(
-        self, fit: Ensemble | RollingEnsemble, new: pd.DataFrame | None, options: "ForecastOptions"
+        self,
+        fit: Ensemble | RollingEnsemble,
+        new: pd.DataFrame | None,
+        options: "ForecastOptions",
+        outputs: "EnsembleOutputs",
     ) -> None:
-        self._fit, self._new, self._options = fit, new, options
+        self._fit, self._new, self._options, self._outputs = fit, new, options, outputs
         self._thresholds = numbers_in("--thresholds", options.thresholds)
         self._quantiles = numbers_in("--quantiles", options.quantiles)
         with warnings.catch_warnings(record=True) as caught:
@@ -42,7 +46,7 @@ class Report:
                 raise InputError("--compare-windows needs a rolling fit. Give --window too.")
             self._windows = fit.compare_windows(lengths)
         asked = new is not None or ((self._quantiles or self._thresholds) and not options.verify)
-        self._shown = self.forecasts if asked and not options.table else None
+        self._shown = self.forecasts if asked and not outputs.table else None
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
@@ -56,7 +60,7 @@ class Report:
         return pd.concat([labels.set_axis(table.index), table], axis=1)
 
     def draw(self, name: str, ax: Any) -> Any:
-        plot, options, new = self._fit.plot, self._options, self._new
+        plot, options, new = self._fit.plot, self._outputs, self._new
         if name == "weights":
             return plot.weights(options.plot_station, options.plot_lead, ax)
         if name == "fan":
@@ -65,7 +69,7 @@ class Report:
             row = options.plot_row
             if row is not None and not 0 < row <= len(self._distribution):
                 raise InputError(f"--plot-row must be from 1 to {len(self._distribution):,}.")
-            return plot.density(row and row - 1, new, options.level or 0.95, ax)
+            return plot.density(row and row - 1, new, self._options.level or 0.95, ax)
         return getattr((self._verification or self._fit.verify(new)).plot, name)(ax=ax)
 
     def show(self) -> None:

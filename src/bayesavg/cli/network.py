@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from bayesavg.cli.options import FileOptions
+from bayesavg.cli.options import FileOptions, ResumableOptions
 
 _PLOTS = ("graph", "edges", "trace")
 
@@ -48,22 +48,28 @@ class _Search:
     """The most steps that the sampler may take."""
     seed: int = 0
     """One seed gives one answer, whatever the number of workers."""
-    workers: int | None = None
-    """Threads to use. The default is every core."""
-    progress: Annotated[bool, Parameter(negative="--no-progress")] = True
-    """Show a progress bar during long work."""
+
+
+@Parameter(name="*", group=Group("Writing files", sort_key=5))
+@dataclass
+class _Outputs:
+    table: list[str] = field(default_factory=list)
+    """Write every pair's probabilities to this .md, .tex, .csv or .xlsx file."""
+    plot: list[str] = field(default_factory=list)
+    """Draw the graph in this .pdf, .png or .svg file. edges=FILE draws the probabilities as a
+    grid, and trace=FILE the sampler's chains."""
 
 
 def network(
     data: Annotated[str, Parameter(allow_leading_hyphen=True)],
     /,
     *,
-    json: bool = False,
-    table: list[str] | None = None,
-    plot: list[str] | None = None,
     model: _Model | None = None,
     search: _Search | None = None,
+    json: Annotated[bool, Parameter(group=Group("Results", sort_key=3))] = False,
+    outputs: _Outputs | None = None,
     files: FileOptions | None = None,
+    run: ResumableOptions | None = None,
 ) -> None:
     """Find the probability of each edge of a Bayesian network, averaged over graphs.
 
@@ -73,23 +79,22 @@ def network(
         A file, - for standard input, or a bundled data set's name.
     json
         Print one JSON object in place of the summary.
-    table
-        Write every pair's probabilities to this .md, .tex, .csv or .xlsx file.
-    plot
-        Draw the graph in this .pdf, .png or .svg file. edges=FILE draws the probabilities as a
-        grid, and trace=FILE the sampler's chains.
     """
     from bayesavg.api.networks import fitting
     from bayesavg.cli import output
     from bayesavg.cli.destinations import Destinations
     from bayesavg.io.frames import as_frame
 
-    destinations = Destinations([data], tables=table or (), plots=plot or (), plot_names=_PLOTS)
+    outputs, run = outputs or _Outputs(), run or ResumableOptions()
+    destinations = Destinations(
+        [data], tables=outputs.table, plots=outputs.plot, plot_names=_PLOTS, others=[run.checkpoint]
+    )
     settings = asdict(model or _Model()) | asdict(search or _Search())
     for name in ("columns", "required", "forbidden"):
         settings[name] = [each for text in settings[name] for each in _split(text)]
     frame = as_frame(data, set(settings["columns"]), **asdict(files or FileOptions()))
-    net = fitting.network(frame, **settings)
+    with run.opened() as keywords:
+        net = fitting.network(frame, **settings, **keywords)
     output.print_notices(net.notices)
     try:
         destinations.write_tables(net.links().set_index(["parent", "child"]))

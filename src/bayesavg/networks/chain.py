@@ -50,9 +50,16 @@ class Target(NamedTuple):
     """Empty unless partition moves are wanted."""
 
 
-def target_for(score: Score, space: Space, shortlist: Ints, table: ParentSets) -> Target:
-    slots = 0 if score.gaussian else 2 ** min(len(space.allowed) + 3, 23)
-    return Target(score, space, np.full((slots, 2), [-1, 0]), shortlist, table)
+class Shared:
+    """A target that travels without its cache, so that each process fills its own."""
+
+    def __init__(self, score: Score, space: Space, shortlist: Ints, table: ParentSets) -> None:
+        slots = 0 if score.gaussian else 2 ** min(len(space.allowed) + 3, 23)
+        self.target = Target(score, space, np.full((slots, 2), [-1, 0]), shortlist, table)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        score, space, _, shortlist, table = self.target
+        return Shared, (score, space, shortlist, table)
 
 
 @kernel

@@ -6,15 +6,16 @@ from functools import partial
 import numpy as np
 
 from bayesavg.core.arrays import Floats
-from bayesavg.core.tasks import Report, Runner
+from bayesavg.core.tasks import Runner
 from bayesavg.core.weights import add_up
 from bayesavg.networks import subset_sums
+from bayesavg.networks.paths import sum_paths
 from bayesavg.networks.problem import Posterior, Space
 from bayesavg.networks.ranking import Families, best_graphs, lacking
 from bayesavg.networks.scores import Score
 from bayesavg.networks.scoring import count_sets, score_small_sets, work_per_set
 from bayesavg.networks.sets import as_edges
-from bayesavg.networks.subset_sums import Steps, Tables
+from bayesavg.networks.subset_sums import Tables
 
 MOST_VARIABLES = 22
 
@@ -22,7 +23,7 @@ MOST_VARIABLES = 22
 def work(score: Score, space: Space) -> float:
     """Roughly the nanoseconds that `solve` takes on one core."""
     sets = count_sets(len(space.allowed), space.cap + 1)
-    return 3 * _step_count(space) + sets * work_per_set(score)
+    return 3 * 3.0 ** len(space.allowed) + sets * work_per_set(score)
 
 
 def solve(score: Score, space: Space, graphs: int, runner: Runner) -> Posterior:
@@ -31,12 +32,7 @@ def solve(score: Score, space: Space, graphs: int, runner: Runner) -> Posterior:
     families = Families(add_up(sets, values / math.log(2), 2**count), space)
     log_count = _log_count(space, runner)
     tables, scales = _tabulate(families)
-    (sums, _), (_, shares) = runner.map(
-        partial(_sum_paths, tables, scales),
-        [True, False],
-        "Summing over graphs",
-        2 * _step_count(space),
-    )
+    sums, shares = sum_paths(tables, scales, runner, "Summing over graphs")
     edges = _edges(tables, sums / sums[-1], shares)
     edges[as_edges(space.required)] = 1
     [best] = runner.map(partial(best_graphs, families, tables.best), [graphs], "Ranking", graphs)
@@ -58,8 +54,7 @@ def _log_count(space: Space, runner: Runner) -> float:
     count = len(space.allowed)
     if space.required.any() or np.bitwise_count(space.allowed).min() < count - 1:
         tables, scales = _tabulate(Families(np.zeros(2**count), space))
-        work = partial(_sum_paths, tables, scales)
-        [(sums, _)] = runner.map(work, [True], "Counting graphs", _step_count(space))
+        sums, _ = sum_paths(tables, scales, runner, "Counting graphs", both_ways=False)
         return _log_total(sums, scales)
     # All variables are alike, so the sum runs over sizes, as in Robinson's recurrence.
     choices = [count_sets(m, space.cap) for m in range(count)]
@@ -75,10 +70,6 @@ def _log_total(sums: Floats, scales: Floats) -> float:
     return math.log(sums[-1]) + float(scales[0]) * math.log(2)
 
 
-def _step_count(space: Space) -> float:
-    return 3.0 ** len(space.allowed)
-
-
 def _tabulate(families: Families) -> tuple[Tables, Floats]:
     """The tables, and the power of two that scales each set's sums."""
     count = len(families.space.allowed)
@@ -90,23 +81,3 @@ def _tabulate(families: Families) -> tuple[Tables, Floats]:
     scales = np.empty(2**count)
     subset_sums.complete(tables.best, 0, scales)
     return tables, np.floor(scales)
-
-
-def _sum_paths(
-    tables: Tables, scales: Floats, forward: bool, report: Report
-) -> tuple[Floats, Floats]:
-    count = len(tables.best)
-    shape = (2, 2 ** ((count + 1) // 2))
-    steps = Steps(np.zeros(shape, np.int64), *np.zeros((3, *shape)))
-    sums = np.column_stack([np.zeros_like(scales), scales])
-    sums[0 if forward else -1, 0] = 1.0
-    shares = np.zeros((0, 0) if forward else tables.best.shape)
-    for start in range(0, len(scales), 2048):
-        stop = min(start + 2048, len(scales))
-        if forward:
-            subset_sums.sum_forward(tables, steps, sums, start, stop)
-        else:
-            subset_sums.sum_backward(tables, steps, sums, max(start, 1), stop, shares)
-        sizes = np.bitwise_count(np.arange(start, stop))
-        report(float((2.0 ** (count - sizes if forward else sizes)).sum()))
-    return sums[:, 0], shares

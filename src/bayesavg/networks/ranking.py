@@ -9,12 +9,10 @@ import numpy as np
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.tasks import Report
 from bayesavg.networks.problem import Space
-from bayesavg.networks.subset_sums import IMPOSSIBLE, complete, gather_subsets, without
+from bayesavg.networks.subset_sums import IMPOSSIBLE, complete, gather_subsets, place_without
 
 Family = tuple[int, int]
 """A variable, and its set of parents."""
-
-_place = without.py_func  # type: ignore[attr-defined]
 
 
 def lacking(by_set: Floats, variable: int) -> Floats:
@@ -32,7 +30,7 @@ class Families(NamedTuple):
         pairs = self.by_set.reshape(-1, 2, 1 << child)
         scores = (pairs[:, 1] - pairs[:, 0]).ravel()
         sets = np.arange(len(scores), dtype=np.int32)
-        required, allowed = (_place(int(each[child]), child) for each in self.space[:2])
+        required, allowed = (place_without(int(each[child]), child) for each in self.space[:2])
         breaks_rule = (sets & (required | ~allowed)) != required
         scores[breaks_rule | (np.bitwise_count(sets) > self.space.cap)] = IMPOSSIBLE
         return np.asarray(scores)
@@ -80,7 +78,7 @@ def _split(families: Families, best: Floats, part: _Part) -> Iterator[_Part]:
 
 def _ban(families: Families, best: Floats, child: int, banned: list[Family]) -> None:
     best[child] = families.scores(child)
-    best[child, [_place(parents, child) for j, parents in banned if j == child]] = IMPOSSIBLE
+    best[child, [place_without(parents, child) for j, parents in banned if j == child]] = IMPOSSIBLE
     gather_subsets(best[child], np.zeros(0))
 
 
@@ -93,13 +91,13 @@ def _extend(best: Floats, start: list[Family]) -> list[Family]:
         return []
     while len(graph) < count:
         _, child = max(
-            (best[j, _place(placed, j)] + completions[placed | 1 << j], j)
+            (best[j, place_without(placed, j)] + completions[placed | 1 << j], j)
             for j in range(count)
             if not placed >> j & 1
         )
-        parents, top = placed, best[child, _place(placed, child)]
+        parents, top = placed, best[child, place_without(placed, child)]
         for other, _ in graph:
-            if best[child, _place(parents ^ 1 << other, child)] == top:
+            if best[child, place_without(parents ^ 1 << other, child)] == top:
                 parents ^= 1 << other
         graph.append((child, parents))
         placed |= 1 << child

@@ -12,16 +12,15 @@ from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.errors import InputError, Notice
 from bayesavg.core.tasks import Runner
 from bayesavg.networks import exact, families, partitions, tempering
-from bayesavg.networks.chain import Target, target_for
+from bayesavg.networks.chain import Shared
 from bayesavg.networks.problem import Posterior, Run, Space
 from bayesavg.networks.scores import Score, graph_scores
 from bayesavg.networks.sets import as_edges
-from bayesavg.networks.tempering import CALLS_PER_BLOCK, WARM_UP_BLOCKS, Chain
+from bayesavg.networks.tempering import BLOCKS, CALLS_PER_BLOCK, WARM_UP_BLOCKS, Chain
 
-_BLOCKS = 12
 _DEFAULT_STEPS = 10**9
 _LEAST_SWEEPS = 8
-_LONG_RUN = 2e8
+_LONG_ROUND, _LONG_RUN = 1e8, 2e8
 _LOOSEST_PRECISION = 0.02
 _MOST_R_HAT = 1.05
 
@@ -48,29 +47,41 @@ def sample(
     score: Score, space: Space, graphs: int, settings: Settings, runner: Runner
 ) -> Posterior:
     table, count = families.NO_PARENT_SETS, len(space.allowed)
-    unit = settings.chains * _BLOCKS * CALLS_PER_BLOCK * tempering.steps_per_sweep(count)
+    unit = settings.chains * BLOCKS * CALLS_PER_BLOCK * tempering.steps_per_sweep(count)
     lengths = _lengths(settings, unit)
     if settings.method == "partition":
         table = partitions.table_for(score, space, runner)
-    target = target_for(score, space, families.shortlist(score, space, runner), table)
+    shared = Shared(score, space, families.shortlist(score, space, runner), table)
     seeds = np.random.SeedSequence(settings.seed).generate_state(settings.chains, np.uint64)
-    chains = [tempering.start(target, int(seed)) for seed in seeds]
-    for sweeps in lengths:
-        total = len(chains) * (_BLOCKS - len(chains[0].blocks)) * CALLS_PER_BLOCK * sweeps
-        label = f"Sampling graphs, round {lengths.index(sweeps) + 1} of at most {len(lengths)}"
-        work = partial(tempering.extend, target, sweeps, _BLOCKS)
-        chains = list(runner.map(work, chains, label, total))
+    mark = runner.bookmark("chains")
+    first, chains = mark.state or (0, [tempering.start(shared.target, int(s)) for s in seeds])
+    for number, sweeps in list(enumerate(lengths))[first:]:
+        label = f"Sampling graphs, round {number + 1} of at most {len(lengths)}"
+        # A long round goes a block at a time, so that a fault loses little.
+        stride = 1 if sweeps * unit > _LONG_ROUND else BLOCKS
+        while (done := len(chains[0].blocks)) < BLOCKS:
+            until = min(max(done + stride, WARM_UP_BLOCKS), BLOCKS)
+            part = f", block {until} of {BLOCKS}" if stride == 1 else ""
+            chains = _extended(shared, chains, sweeps, until, runner, label + part)
+            mark.keep((number, chains))
         estimate, steps = _estimate(chains, space, sweeps * CALLS_PER_BLOCK), sweeps * unit
         doubts = _doubts(estimate, settings.precision or _default_precision(count, steps), steps)
         if not doubts or _is_last(estimate, settings, sweeps / lengths[-1]):
             break
-        for chain in chains:
-            tempering.halve(chain, estimate.attention)
+        chains = [tempering.halved(chain, estimate.attention) for chain in chains]
     trace = np.array([chain.trace[WARM_UP_BLOCKS * CALLS_PER_BLOCK :] for chain in chains])
     run = Run(settings.method, steps, estimate.r_hat, not doubts, trace)
-    best = _best_graphs(target, chains, graphs, math.ceil(sweeps / 24), runner)
+    best = _best_graphs(shared, chains, graphs, math.ceil(sweeps / 24), runner)
     edge_errors, adjacency_errors = estimate.errors
     return Posterior(estimate.edges, edge_errors, adjacency_errors, best, run=run, notices=doubts)
+
+
+def _extended(
+    shared: Shared, chains: list[Chain], sweeps: int, blocks: int, runner: Runner, label: str
+) -> list[Chain]:
+    total = len(chains) * (blocks - len(chains[0].blocks)) * CALLS_PER_BLOCK * sweeps
+    work, tasks = partial(tempering.extend, shared), [(each, sweeps, blocks) for each in chains]
+    return list(runner.unrecorded().distribute(work, tasks, label, total))
 
 
 def _lengths(settings: Settings, unit: int) -> list[int]:
@@ -136,14 +147,15 @@ def _doubts(estimate: _Estimate, precision: float, steps: int) -> tuple[Notice, 
             f"The sampler stopped after {steps:,} steps with a largest standard error of "
             f"{error:.2g}, above the precision of {precision:g}."
         )
-        return (Notice(f"{text} {remedy}", "budget", doubtful=True),)
+        return (Notice(f"{text} {remedy}", "precision", doubtful=True),)
     return ()
 
 
 def _best_graphs(
-    target: Target, chains: list[Chain], count: int, sweeps: int, runner: Runner
+    shared: Shared, chains: list[Chain], count: int, sweeps: int, runner: Runner
 ) -> Ints:
     total = len(chains) * tempering.QUENCH_CALLS * sweeps
-    met = runner.map(partial(tempering.quench, target, sweeps, count), chains, "Ranking", total)
+    work = partial(tempering.quench, shared, sweeps, count)
+    met = runner.distribute(work, chains, "Ranking", total)
     graphs = np.unique(np.concatenate(list(met)), axis=0)
-    return graphs[np.argsort(-graph_scores(target.score, graphs), kind="stable")[:count]]
+    return graphs[np.argsort(-graph_scores(shared.target.score, graphs), kind="stable")[:count]]

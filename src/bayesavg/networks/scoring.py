@@ -9,7 +9,9 @@ from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.tasks import Report, Runner
 from bayesavg.networks.scores import Score, score_sets, scratch_for
 
-_WORK_PER_TASK = 2e7
+_LEAST_TASK, _LONGEST_TASK = 2e7, 5e8
+"""In nanoseconds."""
+_USUAL_TASKS = 256
 
 
 def work_per_set(score: Score) -> float:
@@ -28,8 +30,10 @@ def score_small_sets(
     sets = np.zeros(1, np.int64)
     for variable in range(variables):
         sets = np.append(sets, sets[np.bitwise_count(sets) < largest] | 1 << variable)
-    pieces = min(len(sets), math.ceil(len(sets) * work_per_set(score) / _WORK_PER_TASK))
-    scored = runner.map(partial(_score, score), np.array_split(sets, pieces), "Scoring", len(sets))
+    work = len(sets) * work_per_set(score)
+    pieces = max(min(work / _LEAST_TASK, _USUAL_TASKS), work / _LONGEST_TASK)
+    tasks = np.array_split(sets, min(len(sets), math.ceil(pieces)))
+    scored = runner.distribute(partial(_score, score), tasks, "Scoring", len(sets))
     return sets, np.concatenate(list(scored))
 
 

@@ -49,6 +49,10 @@ def without(members: int, variable: int) -> int:
     return members & below | members >> 1 & ~below
 
 
+place_without = without.py_func  # type: ignore[attr-defined]
+"""The same, for Python."""
+
+
 @inlined
 def _halved(times: float) -> float:
     return float(_HALVINGS[np.uint32(min(times, len(_HALVINGS) - 1.0))])

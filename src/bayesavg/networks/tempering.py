@@ -1,21 +1,29 @@
 """One chain: its ladder of temperatures, how that is tuned, and what it records."""
 
 import math
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
 
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.tasks import Report
-from bayesavg.networks.chain import DRAWS_PER_SWEEP, STEPS_PER_VARIABLE, Ladder, Target, advance
+from bayesavg.networks.chain import (
+    DRAWS_PER_SWEEP,
+    STEPS_PER_VARIABLE,
+    Ladder,
+    Shared,
+    Target,
+    advance,
+)
 from bayesavg.networks.moves import Guide, guide_from
 from bayesavg.networks.partitions import layers_for, walk
 from bayesavg.networks.scores import Scratch, local_scores, scratch_for
 
 RUNGS = 16
 CALLS_PER_BLOCK = 32
-WARM_UP_BLOCKS = 4
+BLOCKS, WARM_UP_BLOCKS = 12, 4
 QUENCH_CALLS = 256
 _SWAP_RATE = 0.3
 _SETS_PER_SWEEP = 4000
@@ -54,28 +62,29 @@ def start(target: Target, seed: int) -> Chain:
     return Chain(ladder, guide_from(seen[0], attention), heats, attention)
 
 
-def extend(target: Target, sweeps: int, blocks: int, chain: Chain, report: Report) -> Chain:
-    """Run until there are `blocks` blocks, with `sweeps` sweeps in each call of the kernel."""
+def extend(shared: Shared, task: tuple[Chain, int, int], report: Report) -> Chain:
+    """The task is a chain, the sweeps in each call of the kernel, and the blocks to reach."""
+    (chain, sweeps, blocks), target = deepcopy(task), shared.target
     scratch = scratch_for(target.score)
     if not chain.blocks:
         _warm_up(target, scratch, chain, sweeps, report)
     while len(chain.blocks) < blocks:
         _run(target, scratch, chain, sweeps, np.zeros(CALLS_PER_BLOCK), report)
         chain.blocks.append(chain.ladder.seen[0] / (CALLS_PER_BLOCK * sweeps))
-        if len(chain.blocks) == blocks // 2 + 1 or len(chain.blocks) == blocks:
+        if len(chain.blocks) in (BLOCKS // 2 + 1, BLOCKS):
             _tune(target, chain, CALLS_PER_BLOCK * sweeps)
     return chain
 
 
-def halve(chain: Chain, attention: Floats) -> None:
-    """Join the blocks in pairs, to make room for a run twice as long."""
-    chain.attention = attention
-    pairs = zip(chain.blocks[::2], chain.blocks[1::2], strict=True)
-    chain.blocks, chain.trace = [(a + b) / 2 for a, b in pairs], chain.trace[1::2]
+def halved(chain: Chain, attention: Floats) -> Chain:
+    """With its blocks joined in pairs, to make room for a run twice as long."""
+    blocks = [(a + b) / 2 for a, b in zip(chain.blocks[::2], chain.blocks[1::2], strict=True)]
+    return replace(chain, attention=attention, blocks=blocks, trace=chain.trace[1::2])
 
 
-def quench(target: Target, sweeps: int, count: int, chain: Chain, report: Report) -> Ints:
+def quench(shared: Shared, sweeps: int, count: int, chain: Chain, report: Report) -> Ints:
     """Cool the ladder past the posterior, and return the best `count` graphs met on the way."""
+    chain, target = deepcopy(chain), shared.target
     scratch = scratch_for(target.score)
     met: dict[tuple[int, ...], float] = {}
     for heat in np.linspace(0, -2.5, QUENCH_CALLS):

@@ -3,7 +3,6 @@
 Rows that share a *unit* stay together. A unit is a row, a group, or a point in time.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +23,10 @@ class Folds(NamedTuple):
     def number(self) -> int:
         return int(self.of_row.max()) + 1
 
-    def splits(self) -> Iterator[tuple[Ints, Ints]]:
-        """The training rows and the test rows of each fold."""
-        for fold in range(self.number):
-            trains = self.of_row < fold if self.in_order else self.of_row != fold
-            yield np.flatnonzero(trains), np.flatnonzero(self.of_row == fold)
+    def split(self, fold: int) -> tuple[Ints, Ints]:
+        """The training rows and the test rows."""
+        trains = self.of_row < fold if self.in_order else self.of_row != fold
+        return np.flatnonzero(trains), np.flatnonzero(self.of_row == fold)
 
 
 def at_random(units: Ints, count: int, strata: Ints | None, seed: int) -> Folds:

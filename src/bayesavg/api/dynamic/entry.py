@@ -13,6 +13,7 @@ from bayesavg.core.errors import InputError
 from bayesavg.core.tasks import Runner
 from bayesavg.forecasts.dynamic.settings import Settings
 from bayesavg.io.frames import as_frame
+from bayesavg.io.output import FilePath
 from bayesavg.regression.formula import column_names
 from bayesavg.regression.formula.parsing import formula_texts
 
@@ -27,7 +28,7 @@ def dynamic(
     always: Names = (),
     max_size: int | None = None,
     heredity: str | None = "strong",
-    date: str | None = "auto",
+    dates: str | None = "auto",
     date_order: str | None = None,
     variance: str | float = "conjugate",
     variance_forgetting: float | str = "auto",
@@ -37,6 +38,8 @@ def dynamic(
     probability_floor: float = 0.0,
     forecast_weights: str = "predicted",
     workers: int | None = None,
+    executor: Any = None,
+    checkpoint: FilePath | None = None,
     progress: bool = True,
 ) -> DynamicFit:
     """Forecast a series by averaging regressions whose coefficients and weights change over time.
@@ -54,7 +57,7 @@ def dynamic(
         Terms in every model, and the most terms in a model besides those.
     heredity
         ``"strong"`` if an interaction needs its parents, or None.
-    date, date_order
+    dates, date_order
         The column that orders the rows, or None to take them as they come. The default looks for
         an index or a column of dates. ``"dmy"``, ``"mdy"`` or ``"ymd"`` settles 01/02/2024.
     variance, variance_forgetting
@@ -71,8 +74,10 @@ def dynamic(
     forecast_weights
         Forecasts mix with the probabilities after forgetting, ``"predicted"``, or before it,
         ``"updated"``.
+    workers, executor, checkpoint, progress
+        As in `fit`.
     """
-    settings, runner = Settings.of(locals()), Runner.of(workers, progress)
+    settings, runner = Settings.of(locals()), Runner.of(workers, progress, executor)
     texts = formula_texts(formula)
     if max_size is not None and not isinstance(formula, str):
         raise InputError("A list of formulas fixes the models. Remove max_size.")
@@ -83,7 +88,7 @@ def dynamic(
         max_size=None if max_size is None else whole_number("max_size", max_size, 0),
         settings=settings,
     )
-    history = History.of(as_frame(data, column_names(formula)), date, date_order)
-    fit = DynamicFit(Study.of(request, history, runner), runner)
+    history = History.of(as_frame(data, column_names(formula)), dates, date_order)
+    fit = DynamicFit(Study.of(request, history, runner, checkpoint), runner)
     arguments.warn_of(fit.notices)
     return fit

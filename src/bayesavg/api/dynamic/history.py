@@ -30,12 +30,12 @@ class History:
     @classmethod
     def of(cls, frame: pd.DataFrame, date: str | None, date_order: str | None) -> Self:
         if not isinstance(date, str | None):
-            raise InputError(f"date must be a column's name, 'auto' or None; got {date!r}.")
+            raise InputError(f"dates must be a column's name, 'auto' or None; got {date!r}.")
         found = timeline.find_dates(frame) if date == "auto" else date or False
         if date == "auto" and not found:
             timeline.check_not_shuffled(frame)
         if date_order and not found:
-            raise InputError("date_order needs dates. Name their column with the date option.")
+            raise InputError("date_order needs dates. Name their column with the dates option.")
         undated = cls(frame.copy(deep=False), found, date_order)
         try:
             return replace(undated, times=undated._read_times(frame)) if found else undated

@@ -25,7 +25,7 @@ class DynamicPlots:
 
     fit: DynamicFit
 
-    def forecasts(self, levels: Any = (0.5, 0.95), ax: Axes | None = None) -> Axes:
+    def forecasts(self, levels: Any = (0.5, 0.8, 0.95), ax: Axes | None = None) -> Axes:
         """The forecasts' median and central intervals, with the response."""
         return self._distribution().plot.fan(self.fit._study.design.y, levels, ax)
 

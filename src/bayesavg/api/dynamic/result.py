@@ -195,6 +195,10 @@ class DynamicFit(Summarised):
     def summary(self, models: int = 5) -> Document:
         return summarise(self._study, self.models(models))
 
+    @property
+    def _sources(self) -> set[str]:
+        return set(self._study.design.sources)
+
     def _with(self, new: Any, needed: Iterable[str]) -> tuple[History, int]:
         """The history with these rows, and their number."""
         study = self._study

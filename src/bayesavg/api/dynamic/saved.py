@@ -12,9 +12,10 @@ from bayesavg.api.dynamic.result import DynamicFit
 from bayesavg.api.dynamic.study import Request, Study
 from bayesavg.core.tasks import Runner
 from bayesavg.forecasts.dynamic.averages import Average
-from bayesavg.forecasts.dynamic.filtering import Checkpoint, Problem, Run, tally_widths
+from bayesavg.forecasts.dynamic.filtering import Checkpoint, Problem, Run
 from bayesavg.forecasts.dynamic.kernel import Tallies
 from bayesavg.forecasts.dynamic.settings import Settings
+from bayesavg.forecasts.dynamic.tallies import tally_widths
 from bayesavg.io import archive
 from bayesavg.io.output import FilePath
 from bayesavg.regression.formula import column_names

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from bayesavg.api.dynamic.history import History
+from bayesavg.api.running import resuming
 from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.core.tasks import Runner
 from bayesavg.forecasts.dynamic.averages import Average
@@ -14,6 +15,7 @@ from bayesavg.forecasts.dynamic.filtering import Problem
 from bayesavg.forecasts.dynamic.models import MOST_COLUMNS, Models, subsets
 from bayesavg.forecasts.dynamic.settings import Settings
 from bayesavg.forecasts.dynamic.start import Series, find_start
+from bayesavg.io.output import FilePath
 from bayesavg.regression.formula.sequential import SequentialDesign, encode_in_order
 
 _MEDIAN_SCORE = 0.6745
@@ -67,9 +69,12 @@ class Study:
     average: Average
 
     @classmethod
-    def of(cls, request: Request, history: History, runner: Runner) -> Self:
-        design = request.encode(history)
-        return cls(request, history, design, Average.of(request.pose(design), runner))
+    def of(
+        cls, request: Request, history: History, runner: Runner, checkpoint: FilePath | None = None
+    ) -> Self:
+        problem = request.pose(design := request.encode(history))
+        with resuming(runner, checkpoint, ("dynamic", problem)) as recorded:
+            return cls(request, history, design, Average.of(problem, recorded))
 
     def continued(self, history: History, runner: Runner) -> Self:
         design = self.request.encode(history)

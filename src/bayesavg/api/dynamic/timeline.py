@@ -12,7 +12,7 @@ from bayesavg.regression.formula.table import Table
 
 _DATE_NAME = re.compile(r"(.*[_ ])?date|datetime|timestamp", re.I)
 _TIME_NAME = re.compile(r"t|time|period|year|quarter|month|week|day", re.I)
-AS_THEY_COME = "Or take the rows as they come, with date=None (--date none)."
+AS_THEY_COME = "Or take the rows as they come, with dates=None (--dates none)."
 
 
 def find_dates(frame: pd.DataFrame) -> str | bool:
@@ -44,7 +44,7 @@ def check_not_shuffled(frame: pd.DataFrame) -> None:
         if _is_out_of_order(values):
             raise InputError(
                 f"{name!r} looks like dates, and is out of order. Sort the rows, or name a column "
-                f"of dates with the date option. {AS_THEY_COME}"
+                f"of dates with the dates option. {AS_THEY_COME}"
             )
 
 

@@ -78,6 +78,10 @@ class Calibrated(Summarised):
 
         return EnsemblePlots(self)
 
+    @property
+    def _sources(self) -> set[str]:
+        return {*self.members}
+
     @abstractmethod
     def _mixture(self, cases: Cases) -> Mixture: ...
 

@@ -1,10 +1,12 @@
 """`ba.ensemble`."""
 
+import datetime
 import math
 import numbers
 from typing import Any, overload
 
 import numpy as np
+import pandas as pd
 
 from bayesavg.api import arguments
 from bayesavg.api.ensemble.cases import Layout, check_distinct, dated_by, join, with_column
@@ -12,12 +14,14 @@ from bayesavg.api.ensemble.members import choose_members, number_groups
 from bayesavg.api.ensemble.notices import input_notices
 from bayesavg.api.ensemble.rolling import RollingEnsemble, Schedule
 from bayesavg.api.ensemble.single import Ensemble
+from bayesavg.api.running import resuming
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError
 from bayesavg.core.tasks import Runner
 from bayesavg.forecasts.ensemble.families import FAMILIES, Family
 from bayesavg.forecasts.ensemble.fitting import Settings, calibrate
+from bayesavg.io.output import FilePath
 
 
 @overload
@@ -46,6 +50,8 @@ def ensemble(  # type: ignore[misc]
     by_station: bool = False,
     date_order: str | None = None,
     workers: int | None = None,
+    executor: Any = None,
+    checkpoint: FilePath | None = None,
     progress: bool = True,
 ) -> Ensemble | RollingEnsemble:
     """Turn an ensemble's forecasts into calibrated distributions, by model averaging.
@@ -91,8 +97,8 @@ def ensemble(  # type: ignore[misc]
         With `window`: fit each station alone, and do not pool them.
     date_order
         "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
-    workers, progress
-        The threads to use, and whether to show a bar during long work.
+    workers, executor, checkpoint, progress
+        As in `fit`. They apply to rolling windows.
 
     Returns
     -------
@@ -118,10 +124,13 @@ def ensemble(  # type: ignore[misc]
         bool(cross_validate),
     )
     _check_rolling(window, dates, stations, lead, by_station)
+    if window is None and checkpoint is not None:
+        raise InputError("A checkpoint records rolling windows. Give a window, or remove it.")
+    lead = pd.Timedelta(lead) if isinstance(lead, datetime.timedelta | np.timedelta64) else lead
     layout = Layout(
         names, response, kind.bounds, kind.grows, dates, stations, lead, lead_unit, date_order
     )
-    cases, runner = layout.read(frame), Runner.of(workers, progress)
+    cases, runner = layout.read(frame), Runner.of(workers, progress, executor)
     check_distinct(cases)
     notices = input_notices(cases, layout, family, calm)
     result: Ensemble | RollingEnsemble
@@ -133,8 +142,9 @@ def ensemble(  # type: ignore[misc]
             calibration = calibrate(settings, cases.forecasts[usable], cases.observed[usable])
         result = Ensemble(settings, layout, cases, calibration, notices)
     else:
-        schedule = Schedule(whole_number("window", window, 1), bool(by_station), runner)
-        result = RollingEnsemble(settings, layout, cases, schedule, notices)
+        timing = whole_number("window", window, 1), bool(by_station)
+        with resuming(runner, checkpoint, ("ensemble", settings, cases, timing)) as recorded:
+            result = RollingEnsemble(settings, layout, cases, Schedule(*timing, recorded), notices)
     arguments.warn_of(result.notices)
     return result
 

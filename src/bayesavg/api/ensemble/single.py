@@ -8,6 +8,7 @@ from bayesavg.core.distributions import Mixture
 from bayesavg.core.errors import Notice
 from bayesavg.forecasts.ensemble.fitting import Calibration, Settings, forecast
 from bayesavg.io.dates import show_date
+from bayesavg.io.output import FilePath
 from bayesavg.report.document import Document, Table
 from bayesavg.report.numbers import cell, probability
 
@@ -45,6 +46,12 @@ class Ensemble(Calibrated):
     def rows(self) -> int:
         """How many rows trained the fit."""
         return self._calibration.rows
+
+    def save(self, path: FilePath) -> None:
+        """Write a file that `ba.load` opens. It holds the training rows too."""
+        from bayesavg.api.ensemble import saved
+
+        saved.save(self, path)
 
     def summary(self) -> Document:
         training = f"{self.rows:,} rows"

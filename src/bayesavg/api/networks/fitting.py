@@ -10,10 +10,12 @@ from bayesavg.api import arguments
 from bayesavg.api.networks.columns import Prior, score_columns
 from bayesavg.api.networks.result import Network
 from bayesavg.api.networks.rules import Edges, cap_notices, space_of
+from bayesavg.api.running import resuming
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError
 from bayesavg.core.tasks import Runner
 from bayesavg.io.frames import as_frame, frame_from_arrays
+from bayesavg.io.output import FilePath
 from bayesavg.networks.sampling import Settings
 from bayesavg.networks.search import METHODS, search_graphs
 
@@ -40,6 +42,8 @@ def network(
     max_steps: int | None = None,
     seed: int = 0,
     workers: int | None = None,
+    executor: Any = None,
+    checkpoint: FilePath | None = None,
     progress: bool = True,
 ) -> Network:
     """The probability of each edge, averaged over directed acyclic graphs under a uniform prior.
@@ -77,6 +81,8 @@ def network(
         long run) within 10⁹ steps, and stops early if that is hopeless.
     seed
         One seed gives one answer, whatever the number of `workers`.
+    workers, executor, checkpoint, progress
+        As in `fit`.
     """
     prior = Prior(
         one_of(
@@ -94,12 +100,14 @@ def network(
         whole_number("seed", seed, 0),
     )
     graphs = _count("graphs", graphs, 1, _MOST_GRAPHS)
-    runner, chosen = Runner.of(workers, progress), arguments.names("columns", columns)
+    runner, chosen = Runner.of(workers, progress, executor), arguments.names("columns", columns)
     is_matrix = isinstance(data, np.ndarray) and not data.dtype.names
     frame = frame_from_arrays(data)[0] if is_matrix else as_frame(data, set(chosen))
     scored = score_columns(frame, chosen, prior, one_of("missing", missing, ["raise", "drop"]))
     space = space_of(scored, required, forbidden, max_parents)
-    posterior = search_graphs(scored.score, space, graphs, settings, runner)
+    problem = scored.score, space, graphs, settings
+    with resuming(runner, checkpoint, ("network", problem)) as recorded:
+        posterior = search_graphs(*problem, recorded)
     if max_parents is None:
         notices = (*posterior.notices, *cap_notices(scored, space, posterior))
         posterior = replace(posterior, notices=notices)

@@ -18,9 +18,11 @@ _SETTLED = 0.75
 
 
 class NetworkSearch(NamedTuple):
+    """`error` and `r_hat` are the largest over the edges."""
+
     method: str
     steps: int | None
-    largest_error: float
+    error: float
     r_hat: float | None
     converged: bool
 
@@ -52,7 +54,7 @@ def facts(scored: Scored, space: Space, search: NetworkSearch, log_evidence: flo
     }
     if log_evidence is not None:
         return Facts(found | {"Search": "exact", "Log evidence": f"{log_evidence:.3f}"})
-    run = f"{search.steps:,} steps; largest error {search.largest_error:.2g}"
+    run = f"{search.steps:,} steps; largest error {search.error:.2g}"
     return Facts(found | {"Search": f"{search.method}, {run}; R-hat {search.r_hat:.3f}"})
 
 

@@ -1,20 +1,28 @@
 """Cross-validates a whole `Fit`, beside what one would fit without averaging."""
 
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesavg.api.predictive import fits
+from bayesavg.api.predictive.refitting import own_fits
+from bayesavg.api.predictive.rules import RULES, Columns
 from bayesavg.api.predictive.splitting import Plan, Splitting
-from bayesavg.api.predictive.validation import RULES, Columns, Validation, each_fold, gather
+from bayesavg.api.predictive.validation import Validation, gather
 from bayesavg.api.regression import prediction
 from bayesavg.api.regression.call import Call
 from bayesavg.api.regression.fit import Fit
+from bayesavg.api.running import resuming
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.distributions import crps_of_samples
 from bayesavg.core.errors import InputError, Notice
+from bayesavg.core.tasks import Runner
+from bayesavg.io.output import FilePath
 from bayesavg.predictive.censoring import Horizons
+from bayesavg.predictive.folds import Folds
 from bayesavg.regression import estimates, outcomes, selection, stepwise
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.formula import Rows
@@ -27,39 +35,71 @@ _LEFT_OUT = {
 }
 
 
+class _Job(NamedTuple):
+    call: Call
+    used: Ints
+    folds: Folds
+    rule: str
+    rivals: bool
+    horizons: Horizons | None
+    seed: int
+
+
+class _Scored(NamedTuple):
+    """One fold."""
+
+    test: Ints
+    by_method: dict[str, Columns]
+    doubts: list[Notice]
+    refusals: list[str]
+
+
 def validate_fit(
-    fit: Fit, splitting: Splitting, rule: str, rivals: bool, progress: bool
+    fit: Fit,
+    splitting: Splitting,
+    rule: str,
+    rivals: bool,
+    runner: Runner,
+    checkpoint: FilePath | None,
 ) -> Validation:
     rule, seen = _checked_rule(fit, rule), fits.observations(fit, needs_density=False)
-    call, used, rows = seen.call, seen.used, seen.rows
+    call, rows = fits.on_threads(seen.call, runner), seen.rows
     assert rows.y is not None
     plan = _plan(fit, seen, splitting)
     horizons = None if rows.status is None else Horizons.of(rows.y, rows.status)
-    draws = fits.draws_for(len(used))
-
-    parts: dict[str, list[tuple[Ints, Columns]]] = {}
-    doubts: dict[str, list[Notice]] = {}
-    refusals: list[str] = []
-    for fold, (train, test) in enumerate(each_fold(plan, progress), 1):
-        trained = _train(call, used[train], fold)
-        for kind, notice in {n.kind: n for n in trained.notices if n.doubtful}.items():
-            doubts.setdefault(kind, []).append(notice)
-        test = _encodable(trained, call, used, test, refusals)
-        if len(test):
-            new = _encode(trained, call, used[test])
-            with single_threaded_blas():
-                for name, analysis in _methods(trained, rivals).items():
-                    scores = _scores(analysis, new, rule, horizons, (draws, splitting.seed + fold))
-                    parts.setdefault(name, []).append((test, scores))
+    job = _Job(call, seen.used, plan.folds, rule, rivals, horizons, splitting.seed)
+    identity = "cross_validate", call.formula, call.keywords, call.narrowings, rows, job[1:]
+    with resuming(runner, checkpoint, identity) as recorded:
+        work, numbers = partial(_score_fold, job), range(plan.folds.number)
+        folds = own_fits(work, numbers, recorded, "Cross-validating")
+    refusals = [text for fold in folds for text in fold.refusals]
     if 2 * len(refusals) > np.count_nonzero(plan.folds.of_row >= 0):
         raise InputError(f"Most rows cannot be predicted from the other folds. {refusals[0]}")
-    whole = [name for name in parts if len(parts[name]) == len(parts["average"])]
-    found = {name: gather(parts[name], rule, plan, seen.labels, rows.y) for name in whole}
+    scored = [fold for fold in folds if len(fold.test)]
+    found = {
+        name: gather([(f.test, f.by_method[name]) for f in scored], rule, plan, seen.labels, rows.y)
+        for name in scored[0].by_method
+        if all(name in fold.by_method for fold in scored)
+    }
     result = found.pop("average")
     result.rivals = found
     left_out = [name for name in _LEFT_OUT if rivals and name not in found]
-    result.notices = _notices(plan, doubts, refusals, left_out)
+    result.notices = _notices(folds, refusals, left_out)
     return result
+
+
+def _score_fold(job: _Job, fold: int) -> _Scored:
+    (train, test), call, used = job.folds.split(fold), job.call, job.used
+    trained, refusals, by_method = _train(call, used[train], fold + 1), list[str](), {}
+    test = _encodable(trained, call, used, test, refusals)
+    if len(test):
+        new = _encode(trained, call, used[test])
+        simulation = fits.draws_for(len(used)), job.seed + fold + 1
+        with single_threaded_blas():
+            for name, analysis in _methods(trained, job.rivals).items():
+                by_method[name] = _scores(analysis, new, job.rule, job.horizons, simulation)
+    doubts = {notice.kind: notice for notice in trained.notices if notice.doubtful}
+    return _Scored(test, by_method, list(doubts.values()), refusals)
 
 
 def _plan(fit: Fit, seen: fits.Observations, splitting: Splitting) -> Plan:
@@ -69,7 +109,7 @@ def _plan(fit: Fit, seen: fits.Observations, splitting: Splitting) -> Plan:
     plan = splitting.plan(fit._call.frame, seen.used, strata)
     keeps_order = plan.folds.in_order and (np.diff(plan.folds.of_row) >= 0).all()
     if fits.has_lags(fit._call) and not keeps_order:
-        raise InputError("lag() needs the rows sorted by time, and time= to keep them in order.")
+        raise InputError("lag() needs the rows sorted by time, and dates= to keep them in order.")
     return plan
 
 
@@ -173,11 +213,12 @@ def _survival_residuals(analysis: Analysis, rows: Rows, horizons: Horizons) -> F
     return horizons.residuals(curves, rows.y, rows.status)
 
 
-def _notices(
-    plan: Plan, doubts: dict[str, list[Notice]], refusals: list[str], left_out: list[str]
-) -> list[Notice]:
+def _notices(folds: list[_Scored], refusals: list[str], left_out: list[str]) -> list[Notice]:
+    doubts: dict[str, list[Notice]] = {}
+    for notice in (each for fold in folds for each in fold.doubts):
+        doubts.setdefault(notice.kind, []).append(notice)
     notices = [
-        Notice(f"In {len(each)} of {plan.folds.number} folds: {each[0]}", kind, doubtful=True)
+        Notice(f"In {len(each)} of {len(folds)} folds: {each[0]}", kind, doubtful=True)
         for kind, each in doubts.items()
     ]
     if refusals:

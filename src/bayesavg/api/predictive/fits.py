@@ -4,12 +4,14 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayesavg.api.predictive import inputs, loo
+from bayesavg.api.predictive.refitting import own_fits
 from bayesavg.api.predictive.score import LooScore
 from bayesavg.api.regression import prediction
 from bayesavg.api.regression.call import Call
@@ -36,7 +38,7 @@ class Observations(NamedTuple):
     """A fit's rows, each repeated as often as any frequency weight says."""
 
     call: Call
-    """It has no such weights, and shows no progress."""
+    """It has no such weights."""
     used: Ints
     """Positions in the call's frame."""
     rows: Rows
@@ -80,8 +82,12 @@ def observations(fit: Fit, needs_density: bool = True) -> Observations:
         )
         if keywords["sample_size"] == "rows":
             keywords["sample_size"] = fit.n_rows
-    call = replace(fit._call, keywords=keywords).changed(None, {"progress": False})
-    return Observations(call, used, rows, labels)
+    return Observations(replace(fit._call, keywords=keywords), used, rows, labels)
+
+
+def on_threads(call: Call, runner: Runner) -> Call:
+    """For one of many fits: it shows no progress, and has no executor or checkpoint."""
+    return replace(call, runner=Runner(runner.workers, progress=False), checkpoint=None)
 
 
 def _frequencies(call: Call, weights: Floats) -> Ints:
@@ -133,8 +139,8 @@ def loo_of_fit(fit: Fit, runner: Runner) -> LooScore:
         score, doubtful = _in_closed_form(fit, seen.rows)
     else:
         score, doubtful = _by_sampling(fit, seen, runner)
-    exact = {} if has_lags(seen.call) else _refits(seen, doubtful.tolist())
-    loo.refit_some(score, np.array(sorted(exact), dtype=np.int64), exact.__getitem__)
+    exact = {} if has_lags(seen.call) else _refits(seen, doubtful.tolist(), runner)
+    loo.make_exact(score, {at: np.array([[exact[at]]]) for at in sorted(exact)})
     if left := np.setdiff1d(doubtful, [*exact, *score.unreliable]).tolist():
         text = (
             f"Leaving out {inputs.observation_names(left, score.labels)} changes the posterior so "
@@ -209,15 +215,20 @@ def _in_closed_form(fit: Fit, rows: Rows) -> tuple[LooScore, Ints]:
     return score, found.strained
 
 
-def _refits(seen: Observations, positions: list[int]) -> dict[int, float]:
+def _refits(seen: Observations, positions: list[int], runner: Runner) -> dict[int, float]:
     """The log density of the first rows under a fit to the others, where there is such a fit."""
-    by_row, of_position = {}, dict(zip(positions, seen.used[positions].tolist(), strict=True))
-    for row in list(dict.fromkeys(of_position.values()))[:_MOST_REFITS]:
-        others = np.delete(seen.used, np.searchsorted(seen.used, row))
-        try:
-            trained = Fit.of(seen.call.on_rows(others))
-            rows = encode_rows(trained, seen.call, np.array([row]))
-        except InputError:  # The row has a level to itself, say. The caller warns of it.
-            continue
-        by_row[row] = float(prediction.log_density(trained._analysis, rows)[0])
-    return {position: by_row[row] for position, row in of_position.items() if row in by_row}
+    of_position = dict(zip(positions, seen.used[positions].tolist(), strict=True))
+    rows = list(dict.fromkeys(of_position.values()))[:_MOST_REFITS]
+    work = partial(_refit, on_threads(seen.call, runner), seen.used)
+    by_row = dict(zip(rows, own_fits(work, rows, runner, "Refitting"), strict=True))
+    found = {position: by_row.get(row) for position, row in of_position.items()}
+    return {position: value for position, value in found.items() if value is not None}
+
+
+def _refit(call: Call, used: Ints, row: int) -> float | None:
+    try:
+        trained = Fit.of(call.on_rows(np.delete(used, np.searchsorted(used, row))))
+        rows = encode_rows(trained, call, np.array([row]))
+    except InputError:  # The row has a level to itself, say. The caller warns of it.
+        return None
+    return float(prediction.log_density(trained._analysis, rows)[0])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 
 from bayesavg.api import arguments
 from bayesavg.api.predictive import inputs
+from bayesavg.api.predictive.refitting import users_fits
 from bayesavg.api.predictive.score import LooScore
-from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.arrays import Floats
 from bayesavg.core.autocorrelation import effective_size
 from bayesavg.core.errors import InputError, Notice
 from bayesavg.core.tasks import Runner
@@ -31,6 +33,7 @@ def loo(
     axes: Sequence[str] | None = None,
     refit: Refit | None = None,
     workers: int | None = None,
+    executor: Any = None,
     progress: bool = True,
 ) -> LooScore:
     """Estimate how well a model predicts each observation from all the others.
@@ -51,8 +54,10 @@ def loo(
     refit
         Called with the position of each observation whose Pareto k is too high. It fits the model
         without that observation, and returns the observation's log-likelihood at the new draws.
+    workers, executor, progress
+        As in `fit`. The executor runs the refits. Without one, `refit` runs in the calling thread.
     """
-    runner = Runner.of(workers, progress)
+    runner = Runner.of(workers, progress, executor)
     if refit is not None and not callable(refit):
         raise InputError("refit must be a function of an observation's position.")
     if inputs.is_fit(log_lik):
@@ -75,7 +80,9 @@ def loo_of_draws(
     score = smoothed(draws.values, given, draws.labels, runner)
     score.observed = draws.observed
     if refit is not None:
-        refit_some(score, score.unreliable, refit)
+        positions, work = score.unreliable.tolist(), partial(_own_draws, refit, len(score.pareto_k))
+        refitted = users_fits(work, positions, runner, "Refitting")
+        make_exact(score, dict(zip(positions, refitted, strict=True)))
     if r_eff is None and len(draws.values) > 1:
         score.notices += _mixing_notices(score, math.prod(draws.values.shape[:2]))
     return finished(score, "Pass refit= to compute them exactly, or use cross_validate.")
@@ -104,11 +111,11 @@ def smoothed(
     )
 
 
-def refit_some(score: LooScore, positions: Ints, refit: Refit) -> None:
+def make_exact(score: LooScore, refitted: dict[int, Floats]) -> None:
+    """`refitted` holds, by position, log-likelihoods at the draws of a fit without it."""
     assert score.pointwise is not None
     assert score.pointwise_p is not None
-    for position in positions.tolist():
-        values = _own_draws(refit(position), position, len(score.pointwise))
+    for position, values in refitted.items():
         exact = inputs.log_mean(values.reshape(-1, 1))
         inputs.check_log_densities(exact, score.labels, position)
         score.pointwise_p[position] += score.pointwise[position] - exact[0]
@@ -117,9 +124,9 @@ def refit_some(score: LooScore, positions: Ints, refit: Refit) -> None:
             ratios = np.exp(values - exact[0]) if np.isfinite(exact[0]) else np.ones_like(values)
             score.effective_draws[position] = size = float(effective_size(ratios))
             score.pointwise_error[position] = math.sqrt(math.log1p(ratios.var() / size))
-    if len(positions):
-        names = inputs.observation_names(positions.tolist(), score.labels)
-        score.refitted = positions
+    if refitted:
+        names = inputs.observation_names(list(refitted), score.labels)
+        score.refitted = np.array(list(refitted), np.int64)
         score.notices.append(Notice(f"The model was fitted again without {names}.", "refitted"))
 
 
@@ -143,9 +150,9 @@ def finished(score: LooScore, remedy: str) -> LooScore:
     return score
 
 
-def _own_draws(returned: Any, position: int, count: int) -> Floats:
+def _own_draws(refit: Refit, count: int, position: int) -> Floats:
     """By (chain, draw). A callback may return the draws of that observation, or of all."""
-    values = np.atleast_2d(inputs.numbers("What refit returns", returned))
+    values = np.atleast_2d(inputs.numbers("What refit returns", refit(position)))
     if values.ndim == 2 and len(values) > _MOST_CHAINS and values.shape[1] in (1, count):
         values = values[None]
     if not values.size or values.shape[2:] not in ((), (1,), (count,)):
@@ -153,7 +160,8 @@ def _own_draws(returned: Any, position: int, count: int) -> Floats:
             f"refit({position}) returned the shape {values.shape}. Return that observation's "
             "log-likelihood at each new draw."
         )
-    return values if values.ndim == 2 else values[..., min(position, values.shape[2] - 1)]
+    own = values if values.ndim == 2 else values[..., min(position, values.shape[2] - 1)]
+    return own.copy()
 
 
 def _efficiencies(r_eff: Any, count: int) -> Floats:

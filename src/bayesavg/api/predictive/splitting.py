@@ -28,7 +28,7 @@ class Plan(NamedTuple):
 class Splitting:
     folds: Any
     groups: Any
-    time: Any
+    dates: Any
     holdout: Any
     date_order: str | None
     seed: int
@@ -39,20 +39,22 @@ class Splitting:
         def column(what: str, given: Any) -> "pd.Series[Any]":
             return _column(what, given, frame, used)
 
-        in_time = self.time is not None and self.time is not False
+        in_time = self.dates is not None and self.dates is not False
         if self.folds is not None and self.holdout is not None:
             raise InputError("Give either folds or holdout.")
         groups = None if self.groups is None else pd.factorize(column("groups", self.groups))[0]
         if (own := self._own(column)) is not None:
             if in_time:
-                raise InputError("time= makes its own folds, so folds or holdout must be a number.")
+                raise InputError(
+                    "dates= makes its own folds, so folds or holdout must be a number."
+                )
             return Plan(_checked(own, groups), groups, _folds_text(own, "of your own"))
         count = _USUAL_FOLDS if self.folds is None else whole_number("folds", self.folds, 2)
         share = None if self.holdout is None else number_between("holdout", self.holdout, 0, 1)
         if in_time:
             if groups is not None:
-                raise InputError("Give either groups or time. Rows at one time stay together.")
-            times = pd.factorize(used)[0] if self.time is True else self._ranks(column)
+                raise InputError("Give either groups or dates. Rows of one date stay together.")
+            times = pd.factorize(used)[0] if self.dates is True else self._ranks(column)
             folds = splits.in_time_order(times, 1 if share else count, share or _TESTED_IN_TIME)
             return Plan(folds, times, _folds_text(folds, "in time order"))
         units, strata = (np.arange(len(used)), strata) if groups is None else (groups, None)
@@ -76,9 +78,9 @@ class Splitting:
         return Folds(np.where(mask.to_numpy(bool), 0, NEVER_TESTED))
 
     def _ranks(self, column: Any) -> Ints:
-        times = column("time", self.time)
+        times = column("dates", self.dates)
         if not pd.api.types.is_numeric_dtype(times):
-            times = read_dates(times, str(times.name or "time"), self.date_order)
+            times = read_dates(times, str(times.name or "dates"), self.date_order)
         return np.asarray(pd.factorize(times, sort=True)[0])
 
 

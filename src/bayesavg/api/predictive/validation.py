@@ -1,7 +1,7 @@
 """`ba.cross_validate` and `ba.holdout`: scores on rows that the model never saw."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -10,29 +10,22 @@ import pandas as pd
 
 from bayesavg.api import arguments
 from bayesavg.api.predictive import inputs
+from bayesavg.api.predictive.refitting import users_fits
+from bayesavg.api.predictive.rules import RULES, Columns, score_rows
 from bayesavg.api.predictive.score import Score
 from bayesavg.api.predictive.splitting import Plan, Splitting
+from bayesavg.api.running import resuming
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.checks import one_of, whole_number
-from bayesavg.core.distributions import crps_of_samples
 from bayesavg.core.errors import InputError
-from bayesavg.core.progress import ProgressBar
+from bayesavg.core.tasks import Runner
+from bayesavg.io.output import FilePath
 from bayesavg.predictive.weights import error_of_sum
 from bayesavg.report.document import Section, Table
 from bayesavg.report.numbers import significant
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-RULES = {
-    "log": "log score",
-    "crps": "CRPS",
-    "squared-error": "squared error",
-    "brier": "Brier score",
-}
-
-Columns = dict[str, Floats]
-"""A value for each row under some of the `RULES`, and perhaps its "prediction" and "residuals"."""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -108,12 +101,15 @@ def cross_validate(
     *,
     folds: Any = None,
     groups: Any = None,
-    time: Any = None,
+    dates: Any = None,
     holdout: Any = None,
     rule: str = "auto",
     rivals: bool = True,
     date_order: str | None = None,
     seed: int = 0,
+    workers: int | None = None,
+    executor: Any = None,
+    checkpoint: FilePath | None = None,
     progress: bool = True,
 ) -> Validation:
     """Fit a model to some rows and score it on the others.
@@ -128,9 +124,9 @@ def cross_validate(
         How many (10 by default), or each row's fold. For a fit, any value by row may be a column.
     groups
         Rows of one group are tested together, and count as one in standard errors.
-    time
-        Each row's time, or True for the rows' order. The later half is cut into folds, and each is
-        predicted from all that came before it. `date_order` settles dates such as 01/02/2024.
+    dates, date_order
+        Each row's date or time, or True for the rows' order. The later half is cut into folds, and
+        each is predicted from all before it. ``"dmy"``, ``"mdy"`` or ``"ymd"`` settles 01/02/2024.
     holdout
         One test set in place of folds: a share of the rows, groups or times, or a mask.
     rule
@@ -138,17 +134,23 @@ def cross_validate(
         the Brier score for a Cox model.
     rivals
         Whether to score a fit's best model, full model and stepwise AIC selection too.
+    workers, executor, checkpoint, progress
+        As in `fit`. The executor runs the folds, and the checkpoint records each. Without an
+        executor, your own function runs in the calling thread.
     """
     rule = one_of("rule", rule, ["auto", *RULES])
-    splitting = Splitting(folds, groups, time, holdout, date_order, whole_number("seed", seed, 0))
+    splitting = Splitting(folds, groups, dates, holdout, date_order, whole_number("seed", seed, 0))
     if inputs.is_fit(model):
         from bayesavg.api.predictive.fit_validation import validate_fit
 
         if observed is not None:
             raise InputError("A fit holds its own data. Give the other arguments by keyword.")
-        found = validate_fit(model, splitting, rule, bool(rivals), progress)
+        threads = model._call.runner.workers if workers is None and executor is None else workers
+        runner = Runner.of(threads, progress, executor)
+        found = validate_fit(model, splitting, rule, bool(rivals), runner, checkpoint)
     elif callable(model) and observed is not None:
-        found = _validate_function(model, observed, splitting, rule, progress)
+        runner = Runner.of(workers, progress, executor)
+        found = _validate_function(model, observed, splitting, rule, runner, checkpoint)
     else:
         raise InputError("Pass a fit, or a function of (train, test) and the observed values.")
     arguments.warn_of(found.notices)
@@ -175,7 +177,7 @@ def holdout(predictions: Any, observed: Any = None, rule: str = "log") -> Valida
         raise InputError(f"The {RULES[rule]} needs the observed values.")
     y, labels = (None, None) if observed is None else inputs.observed_values(observed)
     tested = np.arange(values.shape[-1] if y is None else len(y))
-    columns = _score_rows(values, y, tested, rule, labels)
+    columns = score_rows(values, y, tested, rule, labels)
     return assemble(columns, rule, np.zeros_like(tested), None, labels, y, "one test set")
 
 
@@ -219,57 +221,26 @@ def gather(
     )
 
 
-def each_fold(plan: Plan, progress: bool) -> Iterator[tuple[Ints, Ints]]:
-    """In the caller's thread, since a user's sampler may start processes of its own."""
-    bar = ProgressBar("Cross-validating")
-    try:
-        for done, split in enumerate(plan.folds.splits(), 1):
-            yield split
-            if progress:
-                bar.show(done / plan.folds.number)
-    finally:
-        bar.close()
-
-
 def _validate_function(
     model: Callable[[Ints, Ints], Any],
     observed: Any,
     splitting: Splitting,
     rule: str,
-    progress: bool,
+    runner: Runner,
+    checkpoint: FilePath | None,
 ) -> Validation:
     y, labels = inputs.observed_values(observed)
     if len(y) < 2:
         raise InputError("observed must hold the value of each row, and there must be two or more.")
     labels, rule = pd.RangeIndex(len(y)) if labels is None else labels, rule.replace("auto", "log")
     strata = y.astype(np.int64) if np.isin(y, (0, 1)).all() else None
-    plan, parts = splitting.plan(pd.DataFrame(index=labels), np.arange(len(y)), strata), []
-    for train, test in each_fold(plan, progress):
+    plan = splitting.plan(pd.DataFrame(index=labels), np.arange(len(y)), strata)
+
+    def score(fold: int) -> tuple[Ints, Columns]:
+        train, test = plan.folds.split(fold)
         returned = inputs.numbers("What the function returns", model(train, test.copy()))
-        parts.append((test, _score_rows(np.atleast_1d(returned), y, test, rule, labels)))
+        return test, score_rows(np.atleast_1d(returned), y, test, rule, labels)
+
+    with resuming(runner, checkpoint, ("cross_validate", model, y, plan, rule)) as recorded:
+        parts = users_fits(score, range(plan.folds.number), recorded, "Cross-validating")
     return gather(parts, rule, plan, labels, y)
-
-
-def _score_rows(
-    values: Floats, y: Floats | None, tested: Ints, rule: str, labels: "pd.Index[Any] | None"
-) -> Columns:
-    if values.shape[-1] != len(tested) or not values.size:
-        raise InputError(
-            f"The last axis must run over the {len(tested):,} tested observations; got the shape "
-            f"{values.shape}."
-        )
-    draws = values.reshape(-1, len(tested))
-    is_valid = draws < math.inf if rule == "log" else np.isfinite(draws)
-    if rule == "brier" and y is not None:
-        is_valid &= (draws >= 0) & (draws <= 1) & np.isin(y[tested], (0, 1))
-    for place in np.flatnonzero(~is_valid.all(axis=0))[:1]:
-        need = "a probability, and an outcome of 0 or 1" if rule == "brier" else "finite values"
-        name = inputs.observation_name(tested[place], labels)
-        raise InputError(f"The {RULES[rule]} needs {need}, which {name} does not have.")
-    if rule == "log" or y is None:
-        return {"log": inputs.log_mean(draws)}
-    mean = draws.mean(axis=0)
-    columns = {"brier" if rule == "brier" else "squared-error": (y[tested] - mean) ** 2}
-    if rule == "crps":
-        columns["crps"] = crps_of_samples(draws.T, y[tested])
-    return columns | {"prediction": mean, "residuals": y[tested] - mean}

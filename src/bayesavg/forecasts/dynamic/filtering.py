@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +15,18 @@ from bayesavg.core.tasks import Report, Runner
 from bayesavg.core.weights import log_sum
 from bayesavg.forecasts.dynamic import kernel
 from bayesavg.forecasts.dynamic.kalman import COEFFICIENTS, LOG_WEIGHT, NOISE, UNIT, state_rows
-from bayesavg.forecasts.dynamic.kernel import SCALE, SUMS, TOTAL, WEIGHT, Tallies, Work
+from bayesavg.forecasts.dynamic.kernel import Tallies, Work
 from bayesavg.forecasts.dynamic.models import Batch, Models
 from bayesavg.forecasts.dynamic.settings import Settings
 from bayesavg.forecasts.dynamic.start import Series, Start
 from bayesavg.forecasts.dynamic.steps import Steps, plan_steps
+from bayesavg.forecasts.dynamic.tallies import empty_tallies, merged, normalised
 
 MOST_STATE_BYTES = 2**28
 """Larger states are not kept, and an update then runs from the first row."""
 _MOST_FLOORED = 2**27
 _STEPS_A_CALL = 256
+_FEWEST_SHARDS, _LARGEST_SHARD = 128, 64
 _TRACED_BLOCKS = 2**11
 """Blocks times steps in one trace, which keeps it in the cache."""
 
@@ -69,22 +71,31 @@ class Run:
     checkpoint: Checkpoint | None
 
 
-class _Task(NamedTuple):
+class _Job(NamedTuple):
+    problem: Problem
     steps: Steps
-    batch: Batch
-    state: Floats
     first: int
     last: int
     keep_at: int | None = None
     traced: Ints = np.empty(0, np.int64)
 
 
-class _Outcome(NamedTuple):
+class _Task(NamedTuple):
     batch: Batch
+    state: Floats | None
+    """None at the start."""
+
+
+class _Sums(NamedTuple):
+    """Of some batches. The lists have an entry for each."""
+
     tallies: Tallies
-    log_weights: Floats
-    kept: Floats | None
-    trace: Floats
+    log_weights: list[Floats]
+    kept: list[Floats]
+
+    def join(self, other: "_Sums") -> "_Sums":
+        tallies = merged(self.tallies, other.tallies)
+        return _Sums(tallies, self.log_weights + other.log_weights, self.kept + other.kept)
 
 
 def run_filters(problem: Problem, point: int, runner: Runner, earlier: Run | None = None) -> Run:
@@ -94,19 +105,20 @@ def run_filters(problem: Problem, point: int, runner: Runner, earlier: Run | Non
     size = 8 * len(problem.settings.grid) * sum(map(math.prod, problem.state_shapes))
     keep_at = problem.settled if size <= MOST_STATE_BYTES and not steps.floor else None
     first = resumed.step if resumed else problem.start.first
-    total, states = _empty_tallies(count - first, steps), []
-    log_weights = np.empty((-(-len(problem.models) // lanes.WIDTH), lanes.WIDTH))
-    tasks = (each._replace(keep_at=keep_at) for each in _tasks(problem, steps, resumed, count))
-    for outcome in runner.map(_advance, tasks, "Filtering", _work(problem, first, count)):
-        _merge(total, outcome.tallies)
-        log_weights[outcome.batch.blocks] = outcome.log_weights
-        states += [] if outcome.kept is None else [outcome.kept]
-    past = earlier.tallies if earlier and resumed else _normalised(_empty_tallies(first, steps))
-    joined = (np.concatenate([a[:first], b]) for a, b in zip(past, _normalised(total), strict=True))
+    job = _Job(
+        replace(problem), steps, first, count, keep_at
+    )  # The copy leaves the batches behind.
+    runner = replace(runner, remote=None) if resumed else runner  # The states are here.
+    start = _Sums(empty_tallies(count - first, steps), [], [])
+    shards, total = _shards(_tasks(problem, resumed)), _work(problem, first, count)
+    found = runner.fold(partial(_run_shard, job), shards, _Sums.join, start, "Filtering", total)
+    past = earlier.tallies if earlier and resumed else normalised(empty_tallies(first, steps))
+    pairs = zip(past, normalised(found.tallies), strict=True)
+    order = np.concatenate([batch.blocks for batch in problem.batches]).argsort()
     return Run(
-        Tallies(*joined),
-        log_weights.ravel()[: len(problem.models)],
-        None if keep_at is None else Checkpoint(keep_at, states),
+        Tallies(*(np.concatenate([old[:first], new]) for old, new in pairs)),
+        np.concatenate(found.log_weights)[order].ravel()[: len(problem.models)],
+        None if keep_at is None else Checkpoint(keep_at, found.kept),
     )
 
 
@@ -121,17 +133,21 @@ def traces(
     """Each batch's models, and its trace as (field, step, model). `wanted` steps must ascend."""
     resumed = checkpoint if checkpoint and checkpoint.step <= wanted[0] else None
     first, last = resumed.step if resumed else problem.start.first, int(wanted[-1]) + 1
+    job = _Job(problem, steps, first, last, traced=wanted)
     size = 1 + _TRACED_BLOCKS // (last - int(wanted[0]))
     tasks = (
-        task._replace(batch=task.batch[part], state=task.state[part], traced=wanted)
-        for task in _tasks(problem, steps, resumed, last)
-        for part in (slice(start, start + size) for start in range(0, len(task.state), size))
+        _Task(batch[part], None if state is None else state[part])
+        for batch, state in _tasks(problem, resumed)
+        for part in (slice(start, start + size) for start in range(0, len(batch.blocks), size))
     )
-    for outcome in runner.map(_advance, tasks, "Filtering", _work(problem, first, last)):
-        models = outcome.batch.models.ravel()
+
+    def trace(task: _Task, report: Report) -> tuple[Ints, Floats]:
+        models, record = task.batch.models.ravel(), _advance(job, task, report)[1]
         real = np.searchsorted(models, len(problem.models))
-        parts = (outcome.trace[:, :, field].reshape(len(wanted), -1) for field in fields)
-        yield models[:real], np.stack([part[:, :real] for part in parts])
+        parts = (record[:, :, field].reshape(len(wanted), -1) for field in fields)
+        return models[:real], np.stack([part[:, :real] for part in parts])
+
+    return runner.map(trace, tasks, "Filtering", _work(problem, first, last))
 
 
 def steps_for(problem: Problem, point: int, runner: Runner) -> Steps:
@@ -167,20 +183,26 @@ def _log_totals(problem: Problem, steps: Steps, runner: Runner) -> Floats:
     return totals
 
 
-def _tasks(
-    problem: Problem, steps: Steps, resumed: Checkpoint | None, last: int
-) -> Iterator[_Task]:
-    for number, batch in enumerate(problem.batches):
-        if resumed:
-            yield _Task(steps, batch, resumed.states[number], resumed.step, last)
-        else:
-            yield _Task(steps, batch, _initial(problem, batch), problem.start.first, last)
+def _tasks(problem: Problem, resumed: Checkpoint | None) -> list[_Task]:
+    states = resumed.states if resumed else [None for _ in problem.batches]
+    return list(map(_Task, problem.batches, states))
+
+
+def _shards(tasks: list[_Task]) -> list[list[_Task]]:
+    """They hang on the models alone, so that an update adds in the order of a whole run."""
+    size = min(1 + len(tasks) // _FEWEST_SHARDS, _LARGEST_SHARD)
+    return [tasks[start : start + size] for start in range(0, len(tasks), size)]
+
+
+def _run_shard(job: _Job, tasks: list[_Task], report: Report) -> _Sums:
+    return reduce(_Sums.join, (_advance(job, task, report)[0] for task in tasks))
 
 
 def _work(problem: Problem, first: int, last: int) -> int:
     return max(last - first, 1) * sum(map(math.prod, problem.state_shapes))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _initial(problem: Problem, batch: Batch) -> Floats:
     start, (blocks, size) = problem.start, batch.columns.shape
     state, mask = np.zeros((blocks, state_rows(size), lanes.WIDTH)), problem.models.mask(batch)
@@ -196,54 +218,23 @@ def _initial(problem: Problem, batch: Batch) -> Floats:
     return state
 
 
-def _advance(task: _Task, report: Report) -> _Outcome:
-    (blocks, size), traced = task.batch.columns.shape, task.traced
-    state = lanes.zeros(task.state.size // lanes.WIDTH).reshape(task.state.shape)
-    state[:] = task.state
-    shape = (min(task.last - traced[0], _STEPS_A_CALL), blocks) if len(traced) else (1, 1)
+def _advance(job: _Job, task: _Task, report: Report) -> tuple[_Sums, Floats]:
+    """Also gives the trace."""
+    (blocks, size), traced = task.batch.columns.shape, job.traced
+    state = lanes.zeros(blocks * state_rows(size)).reshape(blocks, -1, lanes.WIDTH)
+    state[:] = _initial(job.problem, task.batch) if task.state is None else task.state
+    shape = (min(job.last - traced[0], _STEPS_A_CALL), blocks) if len(traced) else (1, 1)
     record = lanes.zeros(math.prod(shape) * kernel.TRACE_WIDTH).reshape(*shape, -1, lanes.WIDTH)
     work = Work(task.batch.blocks, task.batch.columns, state, lanes.zeros(2 * size), record)
-    tallies, kept, trace = _empty_tallies(task.last - task.first, task.steps), None, [record[:0]]
-    stops = {*range(task.first, task.last, _STEPS_A_CALL), task.last, task.keep_at or task.first}
+    tallies, kept, trace = empty_tallies(job.last - job.first, job.steps), [], [record[:0]]
+    stops = {*range(job.first, job.last, _STEPS_A_CALL), job.last, job.keep_at or job.first}
     stops.update(traced[:1].tolist())
-    for first, last in zip(edges := sorted(stops), [*edges[1:], task.last], strict=True):
-        if first == task.keep_at:
-            kept = state.copy()
+    for first, last in zip(edges := sorted(stops), [*edges[1:], job.last], strict=True):
+        if first == job.keep_at:
+            kept.append(state.copy())
         if first < last:
-            rest = Tallies(*(each[first - task.first :] for each in tallies))
-            kernel.run_steps(task.steps, work, first, last, rest)
+            rest = Tallies(*(each[first - job.first :] for each in tallies))
+            kernel.run_steps(job.steps, work, first, last, rest)
             trace.append(record[traced[(traced >= first) & (traced < last)] - first])
             report((last - first) * state.size)
-    return _Outcome(task.batch, tallies, state[:, LOG_WEIGHT].copy(), kept, np.concatenate(trace))
-
-
-def tally_widths(columns: int) -> tuple[int, ...]:
-    return kernel.FORECAST_WIDTH, SUMS, SUMS + 3 * columns, kernel.MODEL + 1
-
-
-def _empty_tallies(count: int, steps: Steps) -> Tallies:
-    widths = tally_widths(steps.x.shape[1])
-    tallies = Tallies(*(np.zeros((count, width)) for width in widths))
-    for each in tallies:
-        each[:, SCALE] = -math.inf
-    return tallies
-
-
-def _merge(total: Tallies, part: Tallies) -> None:
-    for ours, theirs in zip(total[:-1], part[:-1], strict=True):
-        scale = np.maximum(ours[:, [SCALE]], theirs[:, [SCALE]])
-        finite = np.where(np.isinf(scale), 0.0, scale)
-        ours[:, TOTAL:] *= np.exp(ours[:, [SCALE]] - finite)
-        ours[:, TOTAL:] += np.exp(theirs[:, [SCALE]] - finite) * theirs[:, TOTAL:]
-        ours[:, [SCALE]] = scale
-    better = part.best[:, WEIGHT] > total.best[:, WEIGHT]
-    total.best[better] = part.best[better]
-
-
-def _normalised(tallies: Tallies) -> Tallies:
-    for sums in tallies[:-1]:
-        total = np.where(sums[:, TOTAL] > 0, sums[:, TOTAL], np.nan)
-        sums[:, TOTAL:] /= total[:, None]
-        sums[:, SCALE] += np.log(total)
-    tallies.best[np.isnan(tallies.forecast[:, SCALE])] = np.nan
-    return tallies
+    return _Sums(tallies, [state[:, LOG_WEIGHT].copy()], kept), np.concatenate(trace)

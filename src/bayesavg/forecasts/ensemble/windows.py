@@ -1,6 +1,7 @@
 """Rolling training windows: each forecast is calibrated on what was known when it was issued."""
 
-from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from bayesavg.forecasts.ensemble.fitting import Calibration, Settings, calibrate
 
 _WORTH_THREADS = 40_000
 """Forecasts in a window. Smaller fits spend their time in Python, where threads only hinder."""
+_LARGEST_BATCH, _BATCH_FORECASTS = 64, 200_000
 
 Outcome = Calibration | str
 """A window's fit, or why it has none."""
@@ -41,12 +43,6 @@ class Plan(NamedTuple):
         return self.order[slice(*self.spans[window])]
 
 
-class _Task(NamedTuple):
-    settings: Settings
-    forecasts: Floats
-    observed: Floats
-
-
 def plan_windows(history: Calendar, usable: Ints, targets: Calendar, length: int) -> Plan:
     """For each target, the last `length` times in its series that are no later than its issue."""
     times = np.unique(history.times[usable])
@@ -72,15 +68,11 @@ def fit_windows(
     if not len(sizes):
         return []
     if sizes.mean() < _WORTH_THREADS:
-        runner = Runner(1, runner.progress)
-    batch = max(1, min(32, _WORTH_THREADS // int(sizes.max())))
-
-    def batches() -> Iterator[list[_Task]]:
-        for first in range(0, len(sizes), batch):
-            spans = map(plan.rows, range(len(sizes))[first : first + batch])
-            yield [_Task(settings, forecasts[rows], observed[rows]) for rows in spans]
-
-    done = runner.map(_fit_batch, batches(), "Fitting windows", len(sizes))
+        runner = replace(runner, workers=1)
+    batch = max(1, min(_LARGEST_BATCH, _BATCH_FORECASTS // int(sizes.max())))
+    tasks = (plan.spans[first : first + batch] for first in range(0, len(sizes), batch))
+    work = partial(_fit_batch, settings, forecasts, observed, plan.order)
+    done = runner.distribute(work, tasks, "Fitting windows", len(sizes))
     return [outcome for outcomes in done for outcome in outcomes]
 
 
@@ -97,11 +89,18 @@ def stack_parameters(outcomes: list[Outcome], choice: Ints) -> Parameters:
     return {name: np.array([each[name] for each in found])[choice] for name in model}
 
 
-def _fit_batch(tasks: list[_Task], report: Report) -> list[Outcome]:
+def _fit_batch(
+    settings: Settings,
+    forecasts: Floats,
+    observed: Floats,
+    order: Ints,
+    spans: Ints,
+    report: Report,
+) -> list[Outcome]:
     outcomes: list[Outcome] = []
-    for task in tasks:
+    for rows in (order[start:stop] for start, stop in spans):
         try:
-            outcomes.append(calibrate(*task))
+            outcomes.append(calibrate(settings, forecasts[rows], observed[rows]))
         except InputError as error:
             outcomes.append(str(error))
         report(1)
