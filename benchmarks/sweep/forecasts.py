@@ -94,7 +94,7 @@ CASES = [
     calibrating(
         "Rolling",
         YEARS,
-        ["print", "verify", "next date", "three windows", "ensemble plots", *FILES],
+        ["print", "verify", "next date", "three windows", "ensemble plots"],
         shell=True,
         **ROLLING,
     ),

@@ -94,7 +94,9 @@ def test_the_command_records_a_run_and_an_update(tmp_path, monkeypatch, capsys):
     assert run(["dynamic", "old.csv", "y ~ a", "--checkpoint", "one", "--save", "fit.bma"]) == 0
     for _ in range(2):
         capsys.readouterr()
-        assert run(["dynamic", "new.csv", "--resume", "fit.bma", "--checkpoint", "two", "--json"]) == 0
+        assert (
+            run(["dynamic", "new.csv", "--resume", "fit.bma", "--checkpoint", "two", "--json"]) == 0
+        )
         found = json.loads(capsys.readouterr().out)["inclusion"]["a"]
         assert found == pytest.approx(ba.dynamic("y ~ a", SERIES).inclusion["a"].iloc[-1])
     assert run(["dynamic", "new.csv", "--resume", "fit.bma", "--checkpoint", "one"]) == 2
@@ -116,7 +118,17 @@ def test_a_saved_ensemble_forecasts_as_before(family, tmp_path):
 def test_the_command_saves_an_ensemble(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     weather().to_csv("data.csv", index=False)
-    command = ["ensemble", "data.csv", "y", "--dates", "date", "--stations", "station", "--save", "fit.bma"]
+    command = [
+        "ensemble",
+        "data.csv",
+        "y",
+        "--dates",
+        "date",
+        "--stations",
+        "station",
+        "--save",
+        "fit.bma",
+    ]
     assert run(command) == 0
     expected = ba.ensemble(weather(), "y", members=list("abc")).weights
     np.testing.assert_allclose(ba.load("fit.bma").weights, expected, atol=1e-9)
