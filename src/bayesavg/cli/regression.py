@@ -14,6 +14,7 @@ from bayesavg.cli.options import FileOptions, ModelOptions, SearchOptions
 from bayesavg.core.errors import InputError
 from bayesavg.core.text import split_terms
 from bayesavg.io.frames import as_frame
+from bayesavg.io.large import header_of, open_table
 from bayesavg.regression.formula import column_names
 
 
@@ -33,7 +34,8 @@ class Regression:
             files or FileOptions(),
         )
         self._options = model, search, self._files
-        self._path, self.frame = data, self._read(data, self._files)
+        self._path = data
+        self._table = open_table(data, column_names(formulas), **asdict(self._files))
         self.settings = asdict(model) | asdict(search)
         self.settings["always"] = [term for text in model.always for term in self.terms(text)]
         for name in ("together", "exclusive"):
@@ -44,17 +46,15 @@ class Regression:
         if path == self._path == "-":
             raise InputError("Standard input can be read only once. Give --predict a file.")
         sheet = self._files.sheet if sheet is None and path == self._path else sheet
-        return self._read(path, replace(self._files, sheet=sheet))
-
-    def _read(self, path: str, files: FileOptions) -> pd.DataFrame:
+        files = replace(self._files, sheet=sheet)
         return as_frame(path, column_names(self._formulas), **asdict(files))
 
     def terms(self, text: str) -> list[str]:
-        return split_terms(text, self.frame.columns)
+        return split_terms(text, header_of(self._table).columns)
 
     def fit(self, run: Mapping[str, Any]) -> Fit:
         formula = self._formulas if len(self._formulas) > 1 else self._formulas[0]
-        fitted = fitting.fit(formula, self.frame, **self.settings, **run)
+        fitted = fitting.fit(formula, self._table, **self.settings, **run)
         if self._name != "-" and self._files == FileOptions():
             fitted._call = replace(fitted._call, source=self._name)
         return fitted

@@ -64,10 +64,7 @@ def read_text_column(column: "pd.Series[Any]", name: str, decimal: str, *, certa
     marks = [decimal] if certain else list(_NUMBER)
     marks = [mark for mark in marks if all(map(_NUMBER[mark].fullmatch, _present(cells)))]
     if not marks or not (present := list(_present(cells))):
-        if cells == found:
-            return column
-        text = [None if cell in MISSING else cell for cell in cells]
-        return _recode(column, found, text).astype("str")
+        return _with_cells(column, found, cells)
     if not certain:
         for cell in filter(_EITHER_WAY.fullmatch, present if len(marks) == 2 else ()):
             if decimal not in cell:
@@ -75,6 +72,12 @@ def read_text_column(column: "pd.Series[Any]", name: str, decimal: str, *, certa
     mark = decimal if decimal in marks else marks[0]
     numbers = {cell: _to_float(cell, mark) for cell in present}
     return _recode(column, found, [numbers.get(cell, np.nan) for cell in cells]).astype(float)
+
+
+def tidy_text_column(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """For part of a column that holds words elsewhere, so that its numbers stay text."""
+    found = _values(column)
+    return _with_cells(column, found, tidied(found))
 
 
 def tidied(cells: list[str]) -> list[str]:
@@ -110,6 +113,13 @@ def _values(column: "pd.Series[Any]") -> list[Any]:
         found = array.__arrow_array__().unique().to_numpy(zero_copy_only=False).tolist()
         return [cell for cell in found if cell is not None]
     return [cell for cell in dict.fromkeys(np.asarray(array).tolist()) if cell == cell]
+
+
+def _with_cells(column: "pd.Series[Any]", found: list[Any], cells: list[str]) -> "pd.Series[Any]":
+    if cells == found:
+        return column
+    text = [None if cell in MISSING else cell for cell in cells]
+    return _recode(column, found, text).astype("str")
 
 
 def _recode(column: "pd.Series[Any]", old: list[Any], new: list[Any]) -> "pd.Series[Any]":

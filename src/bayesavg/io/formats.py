@@ -7,8 +7,8 @@ import math
 import os
 import re
 import zlib
-from collections.abc import Set
-from typing import IO, NamedTuple, Self
+from collections.abc import Iterator, Mapping, Set
+from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,8 @@ _NOT_READ = {
     "arrow": "a Feather file. Save it as Parquet, or load it with pandas.read_feather",
     "page": "an HTML, XML or PDF page. Save the table as CSV or xlsx",
 }
+GZIP = b"\x1f\x8b"
+TOTALS = "its last row holds the totals of the rows above. Delete that row"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -62,37 +64,56 @@ class Options(NamedTuple):
 
 def read_table(stream: IO[bytes], name: str, wanted: Set[str], options: Options) -> pd.DataFrame:
     """`wanted` holds column names that help to find the header, and the sheet."""
-    try:
+    with reading(name):
         frame = _read(_contents(stream), wanted, options)
-        if _ends_in_totals(frame):
-            raise InputError("its last row holds the totals of the rows above. Delete that row")
+        if len(frame) > 3 and ends_in_totals(frame, {}):
+            raise InputError(TOTALS)
         return frame
+
+
+@contextlib.contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Puts the file's name to whatever is wrong with it."""
+    try:
+        yield
     except InputError as error:
         raise InputError(f"Cannot read {name!r}: {str(error).removesuffix('.')}.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(
+            f"Cannot read {name!r}: the compressed file is damaged or cut short."
+        ) from None
+
+
+def format_of(start: bytes) -> str:
+    found = _SIGNATURES.match(start)
+    return str(found.lastgroup) if found else "text"
 
 
 def _read(raw: bytes, wanted: Set[str], options: Options) -> pd.DataFrame:
-    if not (found := _SIGNATURES.match(raw)):
+    if (kind := format_of(raw)) == "text":
         return read_delimited(raw, wanted, options.sep, options.decimal, options.encoding)
-    if (kind := str(found.lastgroup)) in _NOT_READ:
+    if kind in _NOT_READ:
         raise InputError(f"it is {_NOT_READ[kind]}")
-    from bayesavg.io import typed_files, workbooks
+    from bayesavg.io import parquet, typed_files, workbooks
 
     if kind == "workbook":
         return workbooks.read_workbook(raw, wanted, options.sheet, options.decimal)
     if kind == "spss":
         return typed_files.read_spss(raw, options.encoding)
-    return typed_files.read_stata(raw) if kind == "stata" else typed_files.read_parquet(raw)
+    return typed_files.read_stata(raw) if kind == "stata" else parquet.ParquetReader([raw]).whole()
 
 
-def _ends_in_totals(frame: pd.DataFrame) -> bool:
-    """Each number in the last row is its column's sum, and one is too large to be so by chance."""
+def ends_in_totals(frame: pd.DataFrame, earlier: Mapping[Any, float]) -> bool:
+    """Each number in the last row is its column's sum, and one is too large to be so by chance.
+
+    `earlier` holds the sums of any rows that came before the frame's.
+    """
     stands_out = False
-    for _, column in frame.items() if len(frame) > 3 else ():
+    for name, column in frame.items():
         if column.dtype.kind in "fi" and not pd.isna((values := column.to_numpy())[-1]):
             above, last = values[:-1].astype(float), float(values[-1])
             with np.errstate(all="ignore"):
-                if not math.isclose(np.nansum(above), last, rel_tol=1e-3):
+                if not math.isclose(earlier.get(name, 0) + np.nansum(above), last, rel_tol=1e-3):
                     return False
             stands_out |= abs(last) > 2 * np.nanmax(np.abs(above), initial=0)
     return stands_out
@@ -104,12 +125,8 @@ def _contents(stream: IO[bytes]) -> bytes:
         size = os.fstat(stream.fileno()).st_size
     limits.check_bytes(size)
     raw = stream.read() if size else _read_within_limit(stream)
-    if not raw.startswith(b"\x1f\x8b"):
-        return raw
-    try:
-        return _read_within_limit(gzip.GzipFile(fileobj=io.BytesIO(raw)))
-    except (OSError, EOFError, zlib.error):
-        raise InputError("the compressed file is damaged or cut short") from None
+    is_packed = raw.startswith(GZIP)
+    return _read_within_limit(gzip.GzipFile(fileobj=io.BytesIO(raw))) if is_packed else raw
 
 
 def _read_within_limit(stream: IO[bytes] | gzip.GzipFile) -> bytes:

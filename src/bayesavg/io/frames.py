@@ -10,7 +10,8 @@ import pandas as pd
 
 from bayesavg.core.errors import InputError, quoted
 from bayesavg.io.datasets import DATASETS, dataset
-from bayesavg.io.formats import Options, read_table
+from bayesavg.io.formats import Options, read_table, reading
+from bayesavg.io.parquet import ParquetReader, parts_in
 
 
 def as_frame(
@@ -78,6 +79,9 @@ def _read(source: str | os.PathLike[str], wanted: Set[str], options: Options) ->
     if isinstance(source, str) and source in DATASETS and not os.path.isfile(path):
         return dataset(source)
     try:
+        if os.path.isdir(path) and (parts := parts_in(path)):
+            with reading(path):
+                return ParquetReader(parts).whole()
         with open(path, "rb", buffering=0) as stream:
             return read_table(stream, path, wanted, options)
     except FileNotFoundError:

@@ -72,9 +72,21 @@ def check_header(layout: Layout, wanted: Set[str]) -> Layout:
 
 
 def name_columns(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """Apply the header: drop empty unnamed columns, and take an unnamed first as row names.
+    """Apply the header. `frame` has numbered columns, and may be changed."""
+    names, row_names = place_columns(frame, layout)
+    if row_names is not None:
+        labels = pd.Index(frame[row_names].array)
+        counting = any(labels.equals(pd.RangeIndex(s, s + len(labels))) for s in (0, 1))
+        frame.index = frame.index if counting else labels
+    frame = frame if len(names) == frame.shape[1] else frame[list(names)]
+    frame.columns = pd.Index(list(names.values()), dtype="str")
+    return frame
 
-    `frame` has numbered columns, and may be changed.
+
+def place_columns(frame: pd.DataFrame, layout: Layout) -> tuple[dict[int, str], int | None]:
+    """The names by position, and the position of any row names: an unnamed first column.
+
+    Empty unnamed columns are left out.
     """
     names = layout.header.cells
     if _header_skips_row_names(frame, layout):
@@ -85,18 +97,13 @@ def name_columns(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         known = len(layout.header.cells)
         if long := next((record for record in layout.body if any(record.cells[known:])), None):
             raise too_many_cells(long.end, layout)
-    if not names[kept[0]]:
-        labels = pd.Index(frame[kept.pop(0)].array)
-        counting = any(labels.equals(pd.RangeIndex(s, s + len(labels))) for s in (0, 1))
-        frame.index = frame.index if counting else labels
+    row_names = None if names[kept[0]] else kept.pop(0)
     if unnamed := [at + 1 for at in kept if not names[at]]:
         raise InputError(
             f"column {unnamed[0]} holds values but has no name in the header, "
             f"{_header_place(layout)}. Name it or delete it"
         )
-    frame = frame if len(kept) == len(names) else frame[kept]
-    frame.columns = pd.Index([names[at] for at in kept], dtype="str")
-    return frame
+    return {at: names[at] for at in kept}, row_names
 
 
 def too_many_cells(line: int, layout: Layout) -> InputError:

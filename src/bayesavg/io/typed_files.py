@@ -1,4 +1,4 @@
-"""Read Stata, SPSS and Parquet files, whose columns carry their own types."""
+"""Read Stata and SPSS files, whose columns carry their own types."""
 
 import contextlib
 import importlib
@@ -20,7 +20,7 @@ _NINES = re.compile(r"9*[6-9]")
 
 def read_stata(raw: bytes) -> pd.DataFrame:
     reader: Any = pd.read_stata(io.BytesIO(raw), iterator=True)
-    with _reading("Stata"), reader:
+    with damage_reported("Stata"), reader:
         frame = reader.read(convert_categoricals=False, preserve_dtypes=False)
         # pandas would refuse repeated labels, and make a factor of a column with a single label.
         # It has no public record of which column uses which set of labels.
@@ -30,8 +30,8 @@ def read_stata(raw: bytes) -> pd.DataFrame:
 
 def read_spss(raw: bytes, encoding: str | None) -> pd.DataFrame:
     """Values that the file declares missing are missing."""
-    pyreadstat = _extra("pyreadstat", "SPSS", "spss")
-    with tempfile.TemporaryDirectory() as folder, _reading("SPSS"):
+    pyreadstat = import_extra("pyreadstat", "SPSS", "spss")
+    with tempfile.TemporaryDirectory() as folder, damage_reported("SPSS"):
         (path := Path(folder, "data.sav")).write_bytes(raw)
         _, about = pyreadstat.read_sav(str(path), metadataonly=True, encoding=encoding)
         limits.check_cells(about.number_rows or 0, about.number_columns)
@@ -39,16 +39,7 @@ def read_spss(raw: bytes, encoding: str | None) -> pd.DataFrame:
     return _labelled(frame, about.variable_value_labels)
 
 
-def read_parquet(raw: bytes) -> pd.DataFrame:
-    parquet = _extra("pyarrow.parquet", "Parquet", "parquet")
-    with _reading("Parquet"):
-        file = parquet.ParquetFile(io.BytesIO(raw))
-        limits.check_cells(file.metadata.num_rows, file.metadata.num_columns)
-        frame: pd.DataFrame = file.read(use_pandas_metadata=True).to_pandas()
-    return frame.set_axis([str(label).strip() for label in frame.columns], axis=1)
-
-
-def _extra(module: str, kind: str, extra: str) -> Any:
+def import_extra(module: str, kind: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
@@ -58,7 +49,7 @@ def _extra(module: str, kind: str, extra: str) -> Any:
 
 
 @contextlib.contextmanager
-def _reading(kind: str) -> Iterator[None]:
+def damage_reported(kind: str) -> Iterator[None]:
     try:
         yield
     except InputError:

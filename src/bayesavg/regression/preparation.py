@@ -74,7 +74,7 @@ def set_up(design: Design, choices: Choices, runner: Runner) -> tuple[Analysis, 
     blocks = arrange_blocks(design, choices.constraints)
     order, term_widths = _column_order(design, blocks)
     candidates = int(term_widths.sum())
-    data = Dimensions(len(design.rows.x), len(order) - candidates + 1, candidates)
+    data = Dimensions(design.n_rows, len(order) - candidates + 1, candidates)
     if data.rows < data.flat_columns + 3:
         raise InputError(
             f"Only {data.rows} complete rows are left. At least {data.flat_columns + 3} are "

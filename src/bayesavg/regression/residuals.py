@@ -23,9 +23,9 @@ def linear_predictor(analysis: Analysis, rows: Rows) -> Floats:
     return np.concatenate(parts) + (0.0 if rows.offset is None else rows.offset)
 
 
-def residuals(analysis: Analysis, eta: Floats) -> Floats:
+def residuals(analysis: Analysis, rows: Rows, eta: Floats) -> Floats:
     """Of the fit's own rows: Pearson's, in the response's units if linear; martingale for Cox."""
-    family, rows = analysis.family, analysis.design.rows
+    family = analysis.family
     assert rows.y is not None
     if isinstance(family, Gaussian):
         return np.asarray((rows.y - eta) * (1.0 if rows.weights is None else np.sqrt(rows.weights)))

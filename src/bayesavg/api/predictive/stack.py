@@ -15,6 +15,7 @@ from bayesavg.api.regression.call import Call
 from bayesavg.api.regression.fit import Fit
 from bayesavg.core.checks import one_of
 from bayesavg.core.errors import InputError, Notice, unknown_name
+from bayesavg.core.tasks import Runner
 
 
 def stack(
@@ -37,14 +38,17 @@ def stack(
         On each model's coefficients. ``"flat"`` gives the intervals of least squares or maximum
         likelihood. Any prior of `fit` will do.
     keywords
-        Those of `fit`, such as `family` and `weights`.
+        Those of `fit`, such as `family` and `weights`. An `executor` runs any refits.
     """
     method = one_of("method", method, METHODS)
     models, notices = fit_each(formulas, data, prior, **keywords)
+    runner = Runner.of(
+        keywords.get("workers"), keywords.get("progress", True), keywords.get("executor")
+    )
     scores = {}
     for name, fit in models.items():
         with inputs.naming_model(name):
-            scores[name] = fits.loo_of_fit(fit, fit._call.runner)
+            scores[name] = fits.loo_of_fit(fit, runner)
     result = PredictiveComparison(scores, method, seed=keywords.get("seed", 0), models=models)
     result.notices += notices
     arguments.warn_of(result.notices)
@@ -64,7 +68,12 @@ def fit_each(
         raise unknown_name("keyword", name, list(defaults))
     # With one model, a criterion scores nothing and leaves the coefficients unshrunk.
     keywords["prior"] = "bic" if isinstance(prior, str) and prior == "flat" else prior
-    call = Call.of(list(named.values()), data, defaults | keywords)
+    if keywords.get("checkpoint") is not None:
+        raise InputError(
+            "Each formula is a single model, with nothing to resume. Remove checkpoint."
+        )
+    call = Call.of(list(named.values()), data, defaults | keywords | {"executor": None})
+    call = replace(call, table=call.frame)
     design = call.design()
     shared = call if fits.has_lags(call) else call.on_rows(np.flatnonzero(design.rows.complete))
     models, notices = {}, list(design.notices)

@@ -1,9 +1,9 @@
 """A call to `ba.fit`: checked, carried out, and kept so that it can be made again."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +15,10 @@ from bayesavg.core.arrays import Ints
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, unknown_name
+from bayesavg.core.passes import NotStreamableError
 from bayesavg.core.tasks import Runner
-from bayesavg.io.frames import as_frame, frame_from_arrays
+from bayesavg.io.frames import frame_from_arrays
+from bayesavg.io.large import LargeFile, header_of, open_table, rows_of
 from bayesavg.io.output import FilePath
 from bayesavg.priors import spelling
 from bayesavg.priors.coefficients import DensityOnG
@@ -26,8 +28,12 @@ from bayesavg.regression.diagnostics import diagnose
 from bayesavg.regression.families.generalised_setup import Counting
 from bayesavg.regression.families.responses import find_response
 from bayesavg.regression.formula import Design, build_design, column_names, quote_name
+from bayesavg.regression.formula.design import Streamed
+from bayesavg.regression.formula.plan import Plan
+from bayesavg.regression.formula.table import Table
 from bayesavg.regression.preparation import Choices, prepare
 from bayesavg.regression.search.problem import METHODS, Settings
+from bayesavg.regression.streaming.passes import design_of, stream, what_is_read
 from bayesavg.regression.structure import Constraints
 
 BY_ROW = ("weights", "offset", "trials")
@@ -36,7 +42,7 @@ BY_ROW = ("weights", "offset", "trials")
 @dataclass(frozen=True, eq=False)
 class Call:
     formula: str | list[str]
-    frame: pd.DataFrame
+    table: pd.DataFrame | LargeFile
     keywords: Mapping[str, Any]
     """Every keyword of `ba.fit` that bears on the answer."""
     runner: Runner
@@ -45,6 +51,8 @@ class Call:
     """The file or bundled data set that the rows came from."""
     narrowings: tuple[tuple[str, dict[str, Any]], ...] = ()
     """The methods of the fit that were then called, such as `given`, with their keywords."""
+    readings: dict[Hashable, Streamed] = field(default_factory=dict)
+    """What passes over a large file have found. Calls that differ only in priors share one."""
 
     @classmethod
     def of(cls, formula: Any, data: Any, keywords: Mapping[str, Any]) -> Self:
@@ -53,15 +61,15 @@ class Call:
         _choices(keywords)  # Before a large file is read.
         if _is_formula(formula):
             formula = formula if isinstance(formula, str) else list(formula)
-            frame = as_frame(data, column_names(formula))
+            table = open_table(data, column_names(formula))
         elif isinstance(data, str):
             raise InputError('The formula comes first, as in fit("y ~ a + b", data).')
         else:
-            frame, response = frame_from_arrays(formula, data)
+            table, response = frame_from_arrays(formula, data)
             formula = f"{quote_name(response)} ~ ."
         # A shallow copy is enough for pandas to shield the rows from the caller's later edits.
-        frame = frame.copy(deep=False)
-        return cls(formula, frame, keywords, runner, checkpoint, arguments.source_of(data))
+        table = table if isinstance(table, LargeFile) else table.copy(deep=False)
+        return cls(formula, table, keywords, runner, checkpoint, arguments.source_of(data))
 
     def changed(self, data: Any, changes: Mapping[str, Any]) -> Self:
         for name in changes.keys() - {*self.keywords, *RUN_KEYWORDS}:
@@ -73,16 +81,21 @@ class Call:
         for name in self.arrays().keys() - changes.keys():
             raise InputError(f"The fit's {name} came as an array, so new data need {name}= too.")
         new = self.of(self.formula, data, keywords)
-        return replace(call, frame=new.frame, source=new.source)
+        return replace(call, table=new.table, source=new.source, readings={})
 
     def on_rows(self, rows: Ints) -> Self:
         """The same call on the frame's rows at these positions."""
         arrays = {name: values.iloc[rows] for name, values in self.arrays().items()}
         frame = self.frame.iloc[rows]
-        return replace(self, frame=frame, keywords={**self.keywords, **arrays}, source=None)
+        return replace(self, table=frame, keywords={**self.keywords, **arrays}, source=None)
 
     def narrowed(self, method: str, **keywords: Any) -> Self:
         return replace(self, narrowings=(*self.narrowings, (method, keywords)))
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """Every row. This reads a large file whole, or raises if it will not fit."""
+        return rows_of(self.table)
 
     @property
     def choices(self) -> Choices:
@@ -92,13 +105,16 @@ class Call:
         choices = self.choices
         if choices.settings.method == "window" and not isinstance(self.formula, str):
             raise InputError('A list of formulas fixes the models, so it needs no search="window".')
-        return build_design(
-            self.formula,
-            self.frame,
-            outcome=choices.response.outcome,
-            extra_terms=choices.constraints.always,
-            **{name: self.keywords[name] for name in (*BY_ROW, "functions")},
-        )
+        if isinstance(self.table, LargeFile):
+            try:
+                return self._streamed_design(self.table)
+            except NotStreamableError as reason:
+                why = str(reason).removesuffix(".")
+            return build_design(self.formula, self.table.whole(why), **self._of_design)
+        return build_design(self.formula, self.table, **self._of_design)
+
+    def plan(self) -> Plan:
+        return Plan.of(self.formula, Table(header_of(self.table)), **self._of_design)
 
     def analyse(self) -> tuple[Analysis, list[Notice]]:
         """Each analysis needs a design of its own, since it overwrites a wide one."""
@@ -114,6 +130,27 @@ class Call:
         given = {name: self.keywords[name] for name in BY_ROW if np.ndim(self.keywords[name])}
         return {name: pd.Series(values, self.frame.index) for name, values in given.items()}
 
+    @property
+    def _of_design(self) -> dict[str, Any]:
+        return {
+            "outcome": self.choices.response.outcome,
+            "extra_terms": self.keywords["always"],
+            **{name: self.keywords[name] for name in (*BY_ROW, "functions")},
+        }
+
+    def _streamed_design(self, file: LargeFile) -> Design:
+        if (family := self.choices.response.family) != "gaussian":
+            raise NotStreamableError(
+                f"only linear fits read a file in chunks. For a {family} fit, sample the rows"
+            )
+        for name in (name for name in BY_ROW if np.ndim(self.keywords[name])):
+            raise NotStreamableError(f"an array of {name} needs all the rows. Name a column")
+        if (key := what_is_read(plan := self.plan())) not in self.readings:
+            if file.is_in_memory:
+                raise NotStreamableError
+            self.readings[key] = stream(plan, file.passes(self.runner))
+        return design_of(plan, self.readings[key])
+
     def _identity(self, design: Design) -> object:
         """What a checkpoint must share with this call. Functions count by what they gave."""
         choices = self.choices
@@ -122,7 +159,7 @@ class Call:
             prior = tabulated(prior)
         settings = replace(choices.settings, max_hours=math.inf)
         choices = replace(choices, prior=prior, settings=settings)
-        return "fit", self.formula, design.encoder.columns, design.rows, choices
+        return "fit", self.formula, design.encoder.columns, design.rows, design.streamed, choices
 
 
 def _runner(runner: Runner, changes: Mapping[str, Any]) -> Runner:

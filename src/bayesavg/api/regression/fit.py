@@ -34,7 +34,7 @@ class Fit(Summarised):
 
     def __init__(self, analysis: Analysis, call: Call, notices: Sequence[Notice]) -> None:
         self._analysis, self._call = analysis, call
-        self._training = Training(call.frame, *(call.keywords[name] for name in BY_ROW))
+        self._training = Training(call.table, *(call.keywords[name] for name in BY_ROW))
         self._posterior = analysis.posterior
         self.notices: list[Notice] = list(notices)
         """Rows dropped, aliased columns and the like. Each is text, with a `kind`."""
@@ -59,7 +59,11 @@ class Fit(Summarised):
     @property
     def data(self) -> pd.DataFrame:
         """The rows that were used."""
-        return self._call.frame[self._analysis.design.rows.complete]
+        design = self._analysis.design
+        rows = (
+            prediction.own_rows(self._analysis, self._training) if design.streamed else design.rows
+        )
+        return self._call.frame[rows.complete]
 
     @property
     def formula(self) -> str:
@@ -67,7 +71,7 @@ class Fit(Summarised):
 
     @property
     def n_rows(self) -> int:
-        return len(self._analysis.design.rows.x)
+        return self._analysis.design.n_rows
 
     @property
     def family(self) -> str:

@@ -82,7 +82,7 @@ def _data(fit: Fit, books: Bibliography) -> Iterator[str]:
     causes = {"rows-dropped": "missing values", "zero-weight": "zero weight"}
     causes["zero-trials"] = "zero trials"
     if found := [causes[each.kind] for each in fit.notices if each.kind in causes]:
-        dropped = _counted(len(rows.complete) - fit.n_rows, "other row")
+        dropped = _counted(analysis.design.n_given - fit.n_rows, "other row")
         yield f"We left out {dropped}, for {' or '.join(found)}."
     if rows.trials is not None:
         yield f"The observations held {rows.trials.sum():,.0f} trials."

@@ -11,6 +11,7 @@ from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import number_between
 from bayesavg.core.errors import InputError
 from bayesavg.io.frames import as_frame, frame_from_arrays
+from bayesavg.io.large import LargeFile, header_of, rows_of
 from bayesavg.regression import estimates, outcomes
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.families.least_squares import Linear
@@ -26,10 +27,19 @@ _MOST_TIMES = 200
 class Training(NamedTuple):
     """What was passed to `fit`."""
 
-    frame: pd.DataFrame
+    table: pd.DataFrame | LargeFile
     weights: ColumnSpec | None
     offset: ColumnSpec | None
     trials: ColumnSpec | float | None
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """Every row. This reads a large file whole, or raises if it will not fit."""
+        return rows_of(self.table)
+
+    @property
+    def header(self) -> pd.DataFrame:
+        return header_of(self.table)
 
 
 class NewData(NamedTuple):
@@ -57,7 +67,7 @@ def encode(
             training.trials if trials is None else trials,
         )
     else:
-        frame = frame_of(encoder, training.frame, new.table)
+        frame = frame_of(encoder, training.header, new.table)
     has_precisions = observation and analysis.family.response.family == "gaussian"
     weights = _observation_weights(training, new, frame) if has_precisions else None
     rows = encoder.encode(
@@ -77,12 +87,12 @@ def encode(
 
 
 def own_rows(analysis: Analysis, training: Training) -> Rows:
-    """The rows that were fitted. A wide design is not kept, so it is encoded again."""
-    design, (frame, weights, offset, trials) = analysis.design, training
-    if design.rows.x.shape[1] == len(design.encoder.columns):
+    """The rows that were fitted. A wide or streamed design keeps none, so they are encoded."""
+    design, (_, weights, offset, trials) = analysis.design, training
+    if design.rows.x.shape == (design.n_rows, len(design.encoder.columns)):
         return design.rows
     return design.encoder.encode(
-        frame, response=True, weights=weights, offset=offset, trials=trials
+        training.frame, response=True, weights=weights, offset=offset, trials=trials
     )
 
 
@@ -203,7 +213,7 @@ def _observation_weights(
         return given
     if new.table is None:
         return trained
-    if isinstance(trained, str) and _columns_of(trained, training.frame) <= set(frame.columns):
+    if isinstance(trained, str) and _columns_of(trained, training.header) <= set(frame.columns):
         return trained
     raise InputError(
         "The fit was weighted, so the spread of a new observation depends on its weight. Pass "

@@ -17,10 +17,11 @@ from bayesavg.core.errors import InputError, quoted
 from bayesavg.io.output import FilePath, check_writable, replacing
 from bayesavg.plots.files import render
 from bayesavg.regression.search.dispatch import takes_at_most
+from bayesavg.regression.streaming.passes import FIRST_DROPPED
 from bayesavg.report.document import Notes, Table
 from bayesavg.report.page import Code, Paragraph, Part, Picture, page
 
-_MODELS, _MOST_DROPPED = 10, 25
+_MODELS = 10
 _LEAST_TERMS, _MOST_TERMS, _NOTABLE = 20, 45, 0.01
 _QUICK_SECONDS, _ROUGH_PRECISION = 1.0, 0.02
 
@@ -134,17 +135,23 @@ def _diagnostics(fit: Fit) -> list[Part]:
 
 
 def _data(fit: Fit, notices: Notes) -> list[Part]:
-    frame, design = fit._call.frame, fit._analysis.design
-    dropped = np.flatnonzero(~design.rows.complete)
-    if not len(dropped):
-        return [Paragraph(f"All {len(frame):,} rows were used."), notices]
-    shown = dropped[:_MOST_DROPPED]
-    gaps = frame.iloc[shown].loc[:, frame.columns.isin(design.sources)].isna()
+    design = fit._analysis.design
+    if design.n_rows == design.n_given:
+        return [Paragraph(f"All {design.n_rows:,} rows were used."), notices]
+    if design.streamed:
+        gaps = design.streamed.first_dropped
+        shown, index = gaps.index.to_numpy(), None
+    else:
+        frame, shown = fit._call.frame, np.flatnonzero(~design.rows.complete)[:FIRST_DROPPED]
+        gaps, index = (
+            frame.iloc[shown].loc[:, frame.columns.isin(design.sources)].isna(),
+            frame.index,
+        )
     causes = [quoted(gaps.columns[row], 5) or "(see the notices)" for row in gaps.to_numpy()]
     cells = pd.DataFrame({"missing": causes}, pd.Index(shown + 1, name="row"))
-    if not frame.index.equals(pd.RangeIndex(len(frame))):
-        cells.insert(0, "label", list(map(str, frame.index[shown])))
+    if index is not None and not index.equals(pd.RangeIndex(len(index))):
+        cells.insert(0, "label", list(map(str, index[shown])))
     legend = "Rows count from 1, without any header or empty lines."
-    legend += f" These are the first {len(shown)}." * (len(shown) < len(dropped))
-    used = Paragraph(f"{fit.n_rows:,} of {len(frame):,} rows were used.")
+    legend += f" These are the first {len(shown)}." * (len(shown) < design.n_given - design.n_rows)
+    used = Paragraph(f"{fit.n_rows:,} of {design.n_given:,} rows were used.")
     return [used, notices, Table("Rows dropped", cells, legend)]

@@ -10,6 +10,7 @@ from bayesavg.api.regression import fitting
 from bayesavg.api.regression.call import Call
 from bayesavg.core.errors import InputError
 from bayesavg.core.version import RELEASE
+from bayesavg.io.large import LargeFile
 from bayesavg.priors import spelling
 from bayesavg.priors.base import Prior
 
@@ -17,7 +18,8 @@ from bayesavg.priors.base import Prior
 def python_call(call: Call) -> str:
     """Objects that code cannot spell, such as arrays, appear as variables."""
     defaults = inspect.signature(fitting.fit).parameters
-    rows = f"data,  # your table of {len(call.frame):,} rows, with the response"
+    size = "" if isinstance(call.table, LargeFile) else f" of {len(call.table):,} rows"
+    rows = f"data,  # your table{size}, with the response"
     given = [f"{call.formula!r},", rows if call.source is None else f"{call.source!r},"]
     for name, value in call.keywords.items():
         text, default = _spelt(name, value), defaults[name].default

@@ -1,6 +1,7 @@
 """A regression in a file: its call, the columns that it used, and what its search found.
 
 Loading encodes the data again, which is quick, and checks that this gives the saved coefficients.
+A fit that read its file in chunks saves what it kept of the rows, and where the file is.
 """
 
 import math
@@ -18,15 +19,20 @@ from bayesavg.core.arrays import Ints
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.errors import InputError, quoted
 from bayesavg.io import archive
+from bayesavg.io.formats import Options
+from bayesavg.io.large import LargeFile
 from bayesavg.io.output import FilePath
 from bayesavg.priors.base import Prior
 from bayesavg.priors.tabulated import DensityTable, tabulated
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.formula import Design, column_names
+from bayesavg.regression.formula.coding import Shapes
+from bayesavg.regression.formula.design import Streamed
 from bayesavg.regression.posterior import Averages, Errors, History, Posterior, Sample
 from bayesavg.regression.preparation import set_up
 from bayesavg.regression.search.problem import GError
 from bayesavg.regression.space import Listed
+from bayesavg.regression.streaming.passes import what_is_read
 
 RECORDS: dict[str, type] = {
     **{name: getattr(priors, name) for name in priors.__all__},
@@ -38,17 +44,27 @@ RECORDS: dict[str, type] = {
     "History": History,
     "GError": GError,
     "Listed": Listed,
+    "Streamed": Streamed,
+    "Shapes": Shapes,
+    "LargeFile": LargeFile,
+    "Options": Options,
 }
 
 
 def save(fit: Fit, path: FilePath) -> None:
     analysis, call = fit._analysis, fit._call
     space, problem = analysis.space, analysis.problem
-    frame = _without_absent_levels(_needed_columns(call, analysis.design))
-    arrays = {name: values.set_axis(frame.index) for name, values in call.arrays().items()}
+    design, arrays, table = analysis.design, {}, call.table
+    if design.streamed and isinstance(table, LargeFile):
+        header = _needed_columns(call, table.header, design)
+        table = replace(table, header=_without_absent_levels(header))
+    else:
+        table = _without_absent_levels(_needed_columns(call, call.frame, design))
+        arrays = {name: values.set_axis(table.index) for name, values in call.arrays().items()}
     content = {
         "formula": call.formula,
-        "frame": frame,
+        "frame": table,
+        **({"streamed": design.streamed} if design.streamed else {}),
         "keywords": _keywords(call, analysis) | arrays,
         "defaults": {  # A later version's may differ.
             name: getattr(analysis, name)
@@ -80,6 +96,8 @@ def restore(content: Mapping[str, Any], functions: Mapping[str, Any] | None) -> 
     keywords = content["keywords"] | {"functions": functions}
     call = Call.of(content["formula"], content["frame"], keywords)
     call = replace(call, source=content["source"], narrowings=content["narrowings"])
+    if "streamed" in content:
+        call.readings[what_is_read(call.plan())] = content["streamed"]
     design = call.design()
     rounding = _rounding(design)
     fit = Fit(_analysis(call, design, content), call, content["notices"])
@@ -94,11 +112,13 @@ def restore(content: Mapping[str, Any], functions: Mapping[str, Any] | None) -> 
 
 def _rounding(design: Design) -> "pd.Series[float]":
     """How far another machine may move each coefficient. After an exact fit that is many sds."""
-    assert design.rows.y is not None
-    ranges = np.append(1, np.ptp(design.rows.x, axis=0))
+    if streamed := design.streamed:
+        ranges, size = np.append(1, streamed.sd[:-1]), abs(streamed.origin[-1]) + streamed.sd[-1]
+    else:
+        assert design.rows.y is not None
+        ranges, size = np.append(1, np.ptp(design.rows.x, axis=0)), np.abs(design.rows.y).max()
     ranges[ranges == 0] = math.inf
-    names = ["Intercept", *design.encoder.columns]
-    return pd.Series(1e-10 * np.abs(design.rows.y).max() / ranges, names)
+    return pd.Series(1e-10 * size / ranges, ["Intercept", *design.encoder.columns])
 
 
 def _analysis(call: Call, design: Design, content: Mapping[str, Any]) -> Analysis:
@@ -127,10 +147,10 @@ def _fit_together(tables: Sequence[Ints], widths: Ints, posterior: Posterior) ->
     return all(in_range) and posterior.inclusion.shape == widths.shape
 
 
-def _needed_columns(call: Call, design: Design) -> pd.DataFrame:
+def _needed_columns(call: Call, whole: pd.DataFrame, design: Design) -> pd.DataFrame:
     """No column that the fit did not use is saved. One that `- name` removes is kept empty."""
-    frame = call.frame.loc[:, call.frame.columns.isin(design.sources)]
-    removed = column_names(call.formula).intersection(call.frame.columns) - design.sources
+    frame = whole.loc[:, whole.columns.isin(design.sources)]
+    removed = column_names(call.formula).intersection(whole.columns) - design.sources
     blanks = pd.DataFrame(math.nan, frame.index, sorted(removed))
     return pd.concat([frame, blanks], axis=1) if removed else frame
 

@@ -113,7 +113,7 @@ def _facts(analysis: Analysis) -> dict[str, str]:
     size = tables.sizes(analysis)
     before, after = size.index.to_numpy() @ size[["prior", "posterior"]].to_numpy()
     return {
-        "Rows": f"{len(analysis.design.rows.x):,}{weighted}",
+        "Rows": f"{analysis.design.n_rows:,}{weighted}",
         **_outcome(analysis),
         **_search(analysis),
         "Coefficient prior": f"{analysis.prior}, g = {g:.6g}" if shows_g else str(analysis.prior),

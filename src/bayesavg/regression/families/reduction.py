@@ -32,18 +32,23 @@ def reduce_data(
 ) -> Gaussian:
     """`order` lists the flat columns, then the candidates. Wide designs are overwritten."""
     rows, k0 = design.rows, data.flat_columns
-    assert rows.y is not None
-    y = rows.y if rows.offset is None else rows.y - rows.offset
-    sparse = slice(None, None, math.ceil(len(y) / 1024))
-    origin = np.append(rows.x[sparse].mean(axis=0)[order], y[sparse].mean())
     is_wide = is_too_wide(data)
-    if is_wide:
-        flat_rows, x, y = _project_in_place(rows, y, order, origin, k0)
+    if (streamed := design.streamed) is not None:
+        origin = streamed.origin[[*order, -1]]
+        triangle = r_factor(streamed.triangle[:, [0, *(order + 1), -1]])
     else:
-        triangle = _factorise(rows, y, order, origin, runner)
+        assert rows.y is not None
+        y = rows.y if rows.offset is None else rows.y - rows.offset
+        sparse = slice(None, None, math.ceil(len(y) / 1024))
+        origin = np.append(rows.x[sparse].mean(axis=0)[order], y[sparse].mean())
+        if is_wide:
+            flat_rows, x, y = _project_in_place(rows, y, order, origin, k0)
+        else:
+            triangle = _factorise(rows, y, order, origin, runner)
+    if not is_wide:
         flat_rows, x, y = triangle[:k0], triangle[k0:, k0:-1].T.copy(), triangle[k0:, -1]
 
-    left = np.concatenate([np.zeros(k0 - 1), _lengths(x), _lengths(y[None])])
+    left = np.concatenate([np.zeros(k0 - 1), lengths_of(x), lengths_of(y[None])])
     lengths = np.hypot(np.hypot.reduce(flat_rows[1:, 1:], axis=0, initial=0), left)
     noise = _ROUNDING * np.abs(flat_rows[0, 0] * origin + flat_rows[0, 1:])
     constant = lengths <= noise
@@ -79,25 +84,35 @@ def reduce_data(
 def _factorise(rows: Rows, y: Floats, order: Ints, origin: Floats, runner: Runner) -> Floats:
     """The R factor of the weighted columns (1, x, y) about `origin`, in one pass."""
     width = len(order) + 2
-    step = max(_CELLS_IN_CACHE // width, 8 * width)
+    step = rows_in_cache(width)
     per_task = step * max(1, _CELLS_PER_TASK // (step * width))
 
     def work(first: int, report: Report) -> Floats:
         triangle = np.zeros((0, width))
         for start in range(first, min(first + per_task, len(y)), step):
             at = slice(start, start + step)
-            stacked = np.empty((len(triangle) + len(y[at]), width), order="F")
-            stacked[: len(triangle)], new = triangle, stacked[len(triangle) :]
-            new[:, 0], new[:, -1] = 1.0, y[at] - origin[-1]
-            np.subtract(rows.x[at, order], origin[:-1], out=new[:, 1:-1])
-            if rows.weights is not None:
-                new *= np.sqrt(rows.weights[at])[:, None]
-            triangle = r_factor(stacked)
+            new = np.empty((len(y[at]), width - 1), order="F")
+            np.subtract(rows.x[at, order], origin[:-1], out=new[:, :-1])
+            new[:, -1] = y[at] - origin[-1]
+            triangle = add_rows(triangle, new, None if rows.weights is None else rows.weights[at])
             report(len(new))
         return triangle
 
     parts = runner.map(work, range(0, len(y), per_task), "Reading the rows", len(y))
     return functools.reduce(lambda a, b: r_factor(np.vstack([a, b])), parts)
+
+
+def rows_in_cache(width: int) -> int:
+    return max(_CELLS_IN_CACHE // width, 8 * width)
+
+
+def add_rows(triangle: Floats, columns: Floats, weights: Floats | None) -> Floats:
+    """The R factor once these rows have joined, each with a 1 before it."""
+    stacked = np.empty((len(triangle) + len(columns), triangle.shape[1]), order="F")
+    stacked[: len(triangle)], new = triangle, stacked[len(triangle) :]
+    new[:, 0] = 1.0 if weights is None else np.sqrt(weights)
+    np.multiply(columns, new[:, :1], out=new[:, 1:])
+    return r_factor(stacked)
 
 
 def _project_in_place(
@@ -122,7 +137,7 @@ def _project_in_place(
     return np.hstack(parts), candidates, y[0]
 
 
-def _lengths(vectors: Floats) -> Floats:
+def lengths_of(vectors: Floats) -> Floats:
     """Of each row, even where squares would overflow or underflow."""
     with np.errstate(all="ignore"):
         lengths: Floats = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))

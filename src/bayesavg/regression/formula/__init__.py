@@ -2,7 +2,7 @@
 
 `tokens`, `expressions`, `parsing` and `algebra` read the formula. `table`, `evaluation` and
 `sample` read the data. `response`, `outcomes`, `classes`, `ranges` and `strata` deal with what is
-to be explained. `coding`, `encoder` and `design` join them all.
+to be explained. `plan`, `coding`, `encoder`, `tally` and `design` join them all.
 """
 
 from bayesavg.regression.formula.design import Design, build_design

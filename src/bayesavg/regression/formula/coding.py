@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -84,6 +84,22 @@ def compute_columns(coding: Coding, values: Mapping[str, Value]) -> Iterator[Flo
         choices = [_columns(values[atom.node.key], contrast) for atom, contrast in reversed(block)]
         for columns in itertools.product(*choices):
             yield functools.reduce(np.multiply, columns)
+
+
+def identify_columns(coding: Coding, shapes: Shapes) -> Iterator[Hashable]:
+    """For each column in that order, what it is a product of: the same under any baseline."""
+    for block in coding:
+        choices = [
+            [(atom.node.key, part) for part in _parts(atom, contrast, shapes)]
+            for atom, contrast in reversed(block)
+        ]
+        yield from map(frozenset, itertools.product(*choices))
+
+
+def _parts(atom: Atom, contrast: bool, shapes: Shapes) -> Sequence[str | int | None]:
+    if levels := shapes.levels.get(atom.node.key):
+        return levels[contrast:] or [None]
+    return range(shapes.widths.get(atom.node.key, 1))
 
 
 def _names(atom: Atom, contrast: bool, shapes: Shapes) -> list[str]:

@@ -1,84 +1,77 @@
 """Fit a formula to training data."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayesavg.core.checks import one_of
+from bayesavg.core.arrays import Bools, Floats
 from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.regression.formula.coding import Shapes
-from bayesavg.regression.formula.encoder import Encoder, Recipe, Rows, split_plain
+from bayesavg.regression.formula.encoder import Encoder, Rows
 from bayesavg.regression.formula.evaluation import Evaluator, Value
-from bayesavg.regression.formula.expressions import Atom, Call, Column, columns_in, walk
+from bayesavg.regression.formula.expressions import Atom, Column
 from bayesavg.regression.formula.factors import Factor
-from bayesavg.regression.formula.functions import Functions, check_own_functions
-from bayesavg.regression.formula.models import read_models
 from bayesavg.regression.formula.outcomes import check_informative, find_classes, observe
-from bayesavg.regression.formula.parsing import formula_texts
-from bayesavg.regression.formula.response import OUTCOMES
-from bayesavg.regression.formula.sample import Sample, select_rows, spec_atom, trials_atom
+from bayesavg.regression.formula.plan import Plan, calls_in, sources_of
 from bayesavg.regression.formula.strata import Strata
-from bayesavg.regression.formula.table import ColumnSpec, Table
-from bayesavg.regression.formula.terms import unite_terms
-from bayesavg.regression.formula.tokens import quote_name
+from bayesavg.regression.formula.table import Table
+from bayesavg.regression.formula.tally import Tally
+from bayesavg.regression.formula.transforms import State
 
 # A factor is taken for an identifier when this share of rows have a level to themselves.
 IDENTIFIER_SHARE = 0.8
 
 
+class Streamed(NamedTuple):
+    """All that a linear fit keeps of rows that it read in chunks."""
+
+    shapes: Shapes
+    states: dict[str, State]
+    notices: tuple[Notice, ...]
+    total: int
+    used: int
+    first_dropped: pd.DataFrame
+    """Which cells are missing in the first rows that were dropped, by the rows' positions."""
+    origin: Floats
+    """By column of the design, and last for the response less any offset, as are the next three."""
+    triangle: Floats
+    """Has the weighted cross-products about `origin`. A column of ones comes first."""
+    sd: Floats
+    is_indicator: Bools
+
+
 @dataclass(frozen=True)
 class Design:
     encoder: Encoder
-    rows: Rows
+    rows: Rows  # with empty arrays, if they were streamed
     notices: tuple[Notice, ...]
     listed: tuple[tuple[int, ...], ...] | None  # for a list of formulas, the terms of each
     sources: frozenset[str]  # the columns that were read
     own_functions: frozenset[str]  # those of the caller's that the formula calls
+    streamed: Streamed | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows.x) if self.streamed is None else self.streamed.used
+
+    @property
+    def n_given(self) -> int:
+        """With the rows that were dropped."""
+        return len(self.rows.complete) if self.streamed is None else self.streamed.total
 
 
-def build_design(
-    formula: str | Sequence[str],
-    frame: pd.DataFrame,
-    *,
-    outcome: str = "real",
-    trials: ColumnSpec | None = None,
-    weights: ColumnSpec | None = None,
-    offset: ColumnSpec | None = None,
-    extra_terms: Sequence[str] = (),
-    functions: Functions | None = None,
-) -> Design:
-    """Encode `frame` for one formula, or for the union of a list of them.
-
-    `outcome` is one of `OUTCOMES`. `extra_terms` are added to each formula that lacks them.
-    """
-    texts, table, functions = formula_texts(formula), Table(frame), functions or {}
-    extra_terms = [extra_terms] if isinstance(extra_terms, str) else extra_terms
-    check_own_functions(functions)
-    counted = trials_atom(trials, one_of("outcome", outcome, OUTCOMES), table)
-    weights_atom = spec_atom(weights, "weights", table)
-    offset_atom = spec_atom(offset, "offset", table)
-    reserved = _columns_of(weights, weights_atom, table) | _columns_of(offset, offset_atom, table)
-    reserved |= _columns_of(trials, counted, table)
-    with suggesting_backticks([*texts, *extra_terms], table):
-        models = read_models(texts, extra_terms, table, reserved, outcome)
-    response = models.response
-    if counted and response.trials:
-        raise InputError(f"{response.written.label!r} already gives the trials. Remove trials=.")
-    counted = counted or response.trials
-    offsets = [*models.offsets, *([offset_atom] if offset_atom else [])]
-    products = [product for terms in models.terms for product in terms.values()]
-    plain, atoms = split_plain(products, table, {})
-
-    needed = [*response.parts, *atoms, *offsets, *models.strata]
-    sample = select_rows(table, plain, needed, weights_atom, counted, functions)
-    read = [*needed, *filter(None, [weights_atom, counted])]
-    notices = _account_for_rows(sample, read)
-    evaluator = Evaluator(table, np.flatnonzero(sample.complete), {}, functions, training=True)
+def build_design(formula: str | Sequence[str], frame: pd.DataFrame, **arguments: Any) -> Design:
+    """Encode `frame` for one formula, or the union of a list. The `arguments` are `Plan.of`'s."""
+    table, tally = Table(frame), Tally()
+    plan = Plan.of(formula, table, **arguments)
+    sample, atoms = plan.select(table)
+    needed, response = plan.needed(atoms), plan.models.response
+    tally.add(sample, needed)
+    notices = tally.notices()
+    evaluator = Evaluator(table, np.flatnonzero(sample.complete), {}, plan.functions, training=True)
     values = {atom.node.key: evaluator.predictor(atom) for atom in atoms}
     for atom in atoms:
         check_not_identifier(atom, values[atom.node.key])
@@ -90,97 +83,11 @@ def build_design(
     check_informative(response, observed, sample.trials)
     notices += classes.notices(response.status or response.value) if classes else ()
 
-    shapes = shapes_of(values)
-    terms, codings, listed = unite_terms(models.terms, shapes)
-    recipe = Recipe(
-        response=response,
-        classes=classes,
-        trials=counted,
-        trials_were_array=np.iterable(trials) and not isinstance(trials, str),
-        strata=Strata.of(models.strata, evaluator) if models.strata else None,
-        offsets=models.offsets,
-        offset_argument=offset_atom,
-        offset_was_array=not isinstance(offset, str | None),
-        codings=codings,
-        shapes=shapes,
-        states=evaluator.states,
-        functions=dict(functions),
-    )
-    columns = tuple([column for term in terms for column in term.columns])
-    encoder = Encoder("; ".join(texts), response.written.label, terms, columns, recipe)
-    rows = encoder.assemble(sample, evaluator, values, observed, offsets, recipe.strata)
-    sources = frozenset(plain).union(*(columns_in(atom.node) for atom in read))
-    own = frozenset(_functions_called(read)).intersection(functions)
-    return Design(
-        encoder, rows, notices, None if isinstance(formula, str) else listed, sources, own
-    )
-
-
-def _columns_of(spec: ColumnSpec | None, atom: Atom | None, table: Table) -> set[str]:
-    """The columns behind an argument. `weights=data["w"]` counts as `weights="w"` does."""
-    names = set(columns_in(atom.node)) if atom else set()
-    if isinstance(spec, pd.Series) and (name := str(spec.name)) in table:
-        names |= {name} if spec.equals(table.series(name)) else set()
-    return names
-
-
-@contextmanager
-def suggesting_backticks(texts: Sequence[str], table: Table) -> Iterator[None]:
-    """Many errors come from a name such as `net gain` typed bare, which only the data reveal."""
-    try:
-        yield
-    except InputError as error:
-        bare = re.sub(r"`[^`]*`", "", "\n".join(text for text in texts if text not in table))
-        odd = [n for n in table.names if n.strip(" .") and quote_name(n) != n and n in bare]
-        if not odd:
-            raise
-        name = max(odd, key=len)
-        raise InputError(f"{error} Write the column {name!r} as {quote_name(name)}.") from None
-
-
-def _account_for_rows(sample: Sample, atoms: Sequence[Atom]) -> tuple[Notice, ...]:
-    total, dropped, used = sample.table.length, sample.missing.sum(), sample.complete.sum()
-    if not total:
-        raise InputError("The data have no rows.")
-    if dropped == total:
-        raise InputError(f"No rows are left: all {total:,} have {_describe_gaps(sample, atoms)}.")
-    if not used:
-        cause = "zero trials" if sample.untried.size else "zero weight"
-        raise InputError(f"No rows are left: every complete row has {cause}.")
-    notices = []
-    if dropped:
-        text = f"Dropped {dropped:,} of {total:,} rows for {_describe_gaps(sample, atoms)}"
-        notices.append(Notice(f"{text}; {used:,} are used.", "rows-dropped"))
-    untried = len(sample.untried)
-    for what, count in (("weight", total - dropped - used - untried), ("trials", untried)):
-        if count:
-            text = f"Dropped {count:,} of {total:,} rows for zero {what}; {used:,} are used."
-            notices.append(Notice(text, f"zero-{what}"))
-    return tuple(notices)
-
-
-def _describe_gaps(sample: Sample, atoms: Sequence[Atom], most: int = 5) -> str:
-    table = sample.table
-    in_blocks = [
-        count
-        for block in table.blocks(sample.plain)
-        for count in np.isnan(block).sum(axis=0).tolist()
-    ]
-    gaps = Counter(dict(zip(sample.plain, in_blocks, strict=True)))
-    for name in dict.fromkeys(name for atom in atoms for name in columns_in(atom.node)):
-        gaps[name] = int(table.missing(name).sum())
-    if empty := [name for name, count in gaps.items() if count == table.length]:
-        return f"missing values, because these columns are empty: {quoted(empty)}"
-    causes = [f"{count:,} in {name!r}" for name, count in (+gaps).most_common()]
-    if len(causes) > most:
-        causes[most:] = [f"some in {len(causes) - most:,} more columns"]
-    if "lag" in _functions_called(atoms):
-        causes.append("those that lag() makes")
-    return f"missing values ({', '.join(causes)})"
-
-
-def _functions_called(atoms: Iterable[Atom]) -> set[str]:
-    return {node.function for atom in atoms for node in walk(atom.node) if isinstance(node, Call)}
+    strata = Strata.of(plan.models.strata, evaluator) if plan.models.strata else None
+    encoder, listed = plan.encoder(shapes_of(values), evaluator.states, classes, strata)
+    rows = encoder.assemble(sample, evaluator, values, observed, plan.offsets, strata)
+    own = frozenset(call.function for call in calls_in(needed)).intersection(plan.functions)
+    return Design(encoder, rows, notices, listed, sources_of(needed).union(sample.plain), own)
 
 
 def check_not_identifier(atom: Atom, value: Value) -> None:

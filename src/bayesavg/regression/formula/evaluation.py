@@ -72,12 +72,15 @@ class Evaluator:
             return self.factor(atom)
         value = self._evaluate(node, 0)
         if isinstance(value, Factor) and factor is None:
-            if name := _column_behind(node):
+            if name := column_behind(node):
                 self.table.check_not_spoilt(name)
             return value.with_levels(value.used_levels())
         if not isinstance(value, Factor) and np.shape(value)[:1] != self.rows.shape:
             raise InputError(f"{atom.label!r} cannot be a term: it uses no column.")
         return value if np.ndim(value) == 2 else self._numbers(value, node)
+
+    def state_of(self, node: Call, lag: int) -> State:
+        return self.states.setdefault(f"{node.key} at lag {lag}", {})
 
     def _evaluate(self, node: Node, lag: int) -> Any:
         if isinstance(node, Constant):
@@ -132,7 +135,7 @@ class Evaluator:
         if name in functions.FITTED:
             if any(isinstance(v, np.ndarray | Factor) for v in [*arguments[1:], *options.values()]):
                 raise ValueError(f"{name}() takes one column; its other arguments are constants")
-            state = self.states.setdefault(f"{node.key} at lag {lag}", {})
+            state = self.state_of(node, lag)
             x = np.broadcast_to(self._numbers(arguments[0], node.arguments[0]), self.rows.shape)
             return functions.call(functions.FITTED[name], [state, x, *arguments[1:]], options)
         if name in ("==", "!=") and any(isinstance(value, Factor) for value in arguments):
@@ -167,7 +170,7 @@ class Evaluator:
         return Factor.of(value)
 
     def _numbers(self, value: Any, node: Node) -> Floats:
-        if isinstance(value, Factor) and (name := _column_behind(node)):
+        if isinstance(value, Factor) and (name := column_behind(node)):
             raise InputError(self.table.why_not_numbers(name))
         if value is None or isinstance(value, Factor | str | tuple) or np.ndim(value) > 1:
             raise InputError(
@@ -224,7 +227,7 @@ def _cells(node: Node, row: int) -> list[tuple[str, int]]:
     return [(node.name, row)] if isinstance(node, Column) else []
 
 
-def _column_behind(node: Node) -> str | None:
+def column_behind(node: Node) -> str | None:
     """The column whose values `node` passes on unchanged, if there is one."""
     while isinstance(node, Call) and node.function in ("I", "lag", "offset"):
         node = node.arguments[0]

@@ -60,12 +60,12 @@ class Factor:
     def text(self) -> Any:
         return np.array(self.levels, dtype=object)[self.codes]
 
-    def is_spoilt_numbers(self) -> bool:
+    def is_spoilt_numbers(self, counts: Ints | None = None) -> bool:
         """Whether this is a column of numbers that a word, a unit or its type has made text."""
         numeric = np.array([bool(_NUMBER_LIKE.fullmatch(v.strip())) for v in self.levels], bool)
         if len(self.levels) <= MAX_DIGIT_CODES and all(map(str.isdigit, self.levels)):
             return False  # codes such as "1", "2", "3", made text on purpose
-        counts = self.counts()
+        counts = self.counts() if counts is None else counts
         return bool(numeric.mean() > 0.5 or counts[numeric].sum() > counts.sum() / 2)
 
     def look_alike_notices(self, name: str) -> tuple[Notice, ...]:

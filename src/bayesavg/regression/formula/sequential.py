@@ -17,6 +17,7 @@ from bayesavg.regression.formula.factors import Factor
 from bayesavg.regression.formula.functions import FITTED
 from bayesavg.regression.formula.models import read_models
 from bayesavg.regression.formula.parsing import formula_texts
+from bayesavg.regression.formula.plan import suggesting_backticks
 from bayesavg.regression.formula.table import Table
 from bayesavg.regression.formula.terms import unite_terms
 
@@ -61,7 +62,7 @@ def encode_in_order(
 ) -> SequentialDesign:
     """`reserved` columns are kept out of "."."""
     texts, table = formula_texts(formula), Table(frame)
-    with design.suggesting_backticks([*texts, *always], table):
+    with suggesting_backticks([*texts, *always], table):
         models = read_models(texts, always, table, reserved, "real")
     response = models.response.value
     products = (product for terms in models.terms for product in terms.values())

@@ -36,6 +36,7 @@ class Table:
             str(name): level for level, name in enumerate(frame.index.names) if name is not None
         }
         self._attached: dict[str, pd.Series[Any]] = {}
+        self._series: dict[str, pd.Series[Any]] = {}
         self._values: dict[str, Floats | Factor] = {}
 
     def __contains__(self, name: str) -> bool:
@@ -50,7 +51,9 @@ class Table:
         if name in self._repeated:
             raise InputError(f"More than one column is named {name!r}. Give each its own name.")
         if name in self._positions:
-            return self.frame.iloc[:, self._positions[name]]
+            if name not in self._series:
+                self._series[name] = self.frame.iloc[:, self._positions[name]]
+            return self._series[name]
         if name in self._attached:
             return self._attached[name]
         return pd.Series(self.frame.index.get_level_values(self._index_levels[name]))
@@ -115,11 +118,18 @@ class Table:
 
     def check_not_spoilt(self, name: str) -> None:
         """Refuse to take a column of numbers for a factor by accident."""
+        if (words := self.words(name)) and words.is_spoilt_numbers():
+            raise self.spoilt(name)
+
+    def words(self, name: str) -> Factor | None:
+        """The column, if it is text that nobody has declared categorical."""
         values = self.values(name)
         declared = isinstance(self.series(name).dtype, pd.CategoricalDtype)
-        if isinstance(values, Factor) and not declared and values.is_spoilt_numbers():
-            remedy = f"If its values are categories, write C({quote_name(name)})."
-            raise InputError(f"{self.why_not_numbers(name)} {remedy}")
+        return values if isinstance(values, Factor) and not declared else None
+
+    def spoilt(self, name: str) -> InputError:
+        remedy = f"If its values are categories, write C({quote_name(name)})."
+        return InputError(f"{self.why_not_numbers(name)} {remedy}")
 
     def why_not_numbers(self, name: str) -> str:
         factor = Factor.of(self.series(name))

@@ -1,6 +1,7 @@
 """The transforms that are fitted to the data.
 
 Each takes `state`, a dictionary of plain data that it fills on first use and obeys afterwards.
+Rows that come in chunks are first shown to `condense`, whose result then stands in for them all.
 Each raises ValueError for a bad argument; the caller adds which expression it was in.
 """
 
@@ -24,11 +25,12 @@ def scale(
     state: State, x: Floats, center: bool | float = True, scale: bool | float = True
 ) -> Floats:
     """As in R: each of `center` and `scale` is a switch, or the number to use."""
-    if not state:
-        state["center"] = float(x.mean() if center is True else center)
-        spread = np.sqrt(np.sum((x - state["center"]) ** 2) / (len(x) - 1))
+    if "center" not in state:
+        points, counts = state.pop("condensed", None) or (x, np.ones(len(x)))
+        state["center"] = float(np.average(points, weights=counts) if center is True else center)
+        spread = np.sqrt(np.sum(counts * (points - state["center"]) ** 2) / (counts.sum() - 1))
         state["scale"] = 1.0 if scale is False else float(spread if scale is True else scale)
-        if scale is True and center is True and x.min() == x.max():
+        if scale is True and center is True and points.min() == points.max():
             raise ValueError("the values are constant, so they cannot be scaled")
     scaled: Floats = (x - state["center"]) / state["scale"]
     return scaled
@@ -40,6 +42,9 @@ def poly(state: State, x: Floats, degree: float = 1, raw: bool = False) -> Float
     degree = whole_number("the degree", degree, 1, MAX_DEGREE)
     if not isinstance(raw, bool):
         raise ValueError("raw must be TRUE or FALSE")
+    if (condensed := state.pop("condensed", None)) and not raw:
+        _require_distinct(condensed[0], degree + 1)
+        state.update(_recurrence(*condensed, degree))
     if not state and not raw:
         _require_distinct(x, degree + 1)
     return np.array(basis(x, degree=degree, raw=raw, _state=state))
@@ -87,6 +92,40 @@ def cr(
         raise ValueError("constraints must be 'center'")
     options = _spline_options(state, x, df, 2, knots, lower_bound, upper_bound)
     return _matrix(natural_cubic_spline(x, constraints="center", **options))
+
+
+def condense(state: State, x: Floats, degree: int) -> None:
+    """Add `x` to a few weighted points that have all the rows' moments, up to twice `degree`.
+
+    They are a Gauss quadrature rule, by Lanczos' method (Golub and Welsch 1969).
+    """
+    earlier, weights = state.get("condensed", (x[:0], x[:0]))
+    points, which = np.unique(np.append(earlier, x), return_inverse=True)
+    counts = np.bincount(which, np.append(weights, np.ones(len(x))))
+    if len(points) > degree + 1:
+        mean, total = np.average(points, weights=counts), counts.sum()
+        basis = np.sqrt(counts / total)[None]
+        for _ in range(degree):
+            new = (points - mean) * basis[-1]
+            for _ in range(2):  # The second time removes what rounding left.
+                new -= basis @ new @ basis
+                new /= np.linalg.norm(new)
+            basis = np.vstack([basis, new])
+        nodes, vectors = np.linalg.eigh(basis * (points - mean) @ basis.T)
+        points, counts = mean + nodes, total * vectors[0] ** 2
+    state["condensed"] = points, counts
+
+
+def _recurrence(points: Floats, counts: Floats, degree: int) -> State:
+    """The monic orthogonal polynomials' coefficients, as formulaic keeps them."""
+    alpha: dict[int, float] = {}
+    norms: dict[int, float] = {}
+    before, last = np.zeros(len(points)), np.ones(len(points))
+    for k in range(degree + 1):
+        norms[k] = float(counts @ last**2)
+        alpha[k] = float(counts * points @ last**2) / norms[k]
+        before, last = last, (points - alpha[k]) * last - norms[k] / norms.get(k - 1, 1) * before
+    return {"alpha": alpha, "norms2": norms}
 
 
 def whole_number(what: str, value: object, least: int, most: int) -> int:

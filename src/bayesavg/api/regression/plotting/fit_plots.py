@@ -8,7 +8,7 @@ from bayesavg.api import arguments
 from bayesavg.api.arguments import Names
 from bayesavg.api.regression import coefficients, tables
 from bayesavg.api.regression.plotting.row_plots import RowPlots
-from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.checks import one_of, whole_number
 from bayesavg.core.errors import InputError
 from bayesavg.plots import chains, style
@@ -85,7 +85,7 @@ class FitPlots(RowPlots):
         note = style.leading(len(columns), len(table), "coefficients") if _is_count(terms) else ""
         table, unit = table.iloc[columns], "unit"
         if standardised:
-            steps, unit = _typical_steps(self._own.rows.x[:, columns])
+            steps, unit = _typical_steps(*self._spreads(columns))
             table[["mean", "lower", "upper"]] *= steps[:, None]
         ratio = self._analysis.family.response.ratio
         effect = ratio.capitalize() if ratio else f"Change in {self._linear_predictor}"
@@ -174,6 +174,14 @@ class FitPlots(RowPlots):
             : min(count, sample.ranked)
         ]
 
+    def _spreads(self, columns: Ints) -> tuple[Floats, Bools]:
+        """Each of these columns' standard deviation, and whether it is an indicator."""
+        if streamed := self._analysis.design.streamed:
+            return streamed.sd[columns], streamed.is_indicator[columns]
+        x = self._own.rows.x[:, columns]
+        size = np.abs(x).max(axis=0).clip(min=np.finfo(float).tiny)  # Squares could overflow.
+        return size * (x / size).std(axis=0, ddof=1), ((x == 0) | (x == 1)).all(axis=0)
+
     def _these_models(self, count: int) -> str:
         errors = self._analysis.posterior.errors
         if errors is None and count == self._fit.n_models:
@@ -187,10 +195,7 @@ def _is_count(terms: Terms) -> bool:
     return terms is None or isinstance(terms, int | np.integer)
 
 
-def _typical_steps(x: Floats) -> tuple[Floats, str]:
+def _typical_steps(sd: Floats, is_indicator: Bools) -> tuple[Floats, str]:
     """For each column a change that is comparable with the others', and what to call it."""
-    is_indicator = ((x == 0) | (x == 1)).all(axis=0)
     unit = "SD (0 to 1 for indicators)" if is_indicator.any() else "standard deviation"
-    size = np.abs(x).max(axis=0).clip(min=np.finfo(float).tiny)  # Squares could overflow.
-    steps = np.where(is_indicator, 1.0, size * (x / size).std(axis=0, ddof=1))
-    return steps, "unit" if is_indicator.all() else unit
+    return np.where(is_indicator, 1.0, sd), "unit" if is_indicator.all() else unit

@@ -50,7 +50,7 @@ def own_rows(analysis: Analysis, training: Training) -> Chosen:
 def new_rows(analysis: Analysis, training: Training, new: NewData, observation: bool) -> Chosen:
     """With their response if all have one, and their strata."""
     encoder, is_cox = analysis.design.encoder, analysis.design.rows.status is not None
-    frame = prediction.frame_of(encoder, training.frame, new.table)
+    frame = prediction.frame_of(encoder, training.header, new.table)
     new = new._replace(table=frame)
     rows = prediction.encode(analysis, training, new, observation, strata=is_cox)[1]
     needed = {name for atom in encoder.recipe.response.parts for name in columns_in(atom.node)}

@@ -54,7 +54,7 @@ class RowPlots:
         fitted = residuals.linear_predictor(self._analysis, own.rows)
         linear = "Residual" if own.rows.weights is None else "Weighted residual"
         kind = {"gaussian": linear, "cox": "Martingale residual"}.get(family, "Pearson residual")
-        values, names = residuals.residuals(self._analysis, fitted), own.frame.index
+        values, names = residuals.residuals(self._analysis, own.rows, fitted), own.frame.index
         if self._training.frame.index.equals(pd.RangeIndex(len(self._training.frame))):
             names = names + 1  # Unnamed rows count from 1, as in messages.
         return draw.residuals(fitted, values, names, (f"Fitted {self._linear_predictor}", kind), ax)

@@ -1,0 +1,317 @@
+"""A linear fit that reads its file in chunks, against the same fit on the file read whole."""
+
+import gzip
+import json
+import os
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesavg as ba
+from bayesavg.cli import run
+from bayesavg.io import limits
+from bayesavg.regression.formula import transforms
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayesavg.ReliabilityWarning")
+ROWS = 240
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch, tmp_path):
+    """No file fits in memory, so a fit that does not stream is refused."""
+    monkeypatch.setattr(limits, "STREAM_FROM_BYTES", 0)
+    monkeypatch.setattr(limits, "CELLS_PER_CHUNK", 400)
+    monkeypatch.setattr(limits, "free_memory", lambda: 0)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def room(monkeypatch):
+    return lambda: monkeypatch.setattr(limits, "free_memory", lambda: np.inf)
+
+
+def table():
+    """Sorted by `g`, with the baseline last. 'gone' is only in rows that are dropped."""
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.normal(size=(ROWS, 3)).round(4), columns=["y", "a", "b"])
+    data["g"] = np.repeat(["west", "gone", "north", "east"], [120, 4, 110, 6])
+    data["k"] = random.choice([2, 10, 1], ROWS)
+    data["w"] = random.integers(0, 8, ROWS) / 2
+    data["y"] = (data.y + 0.3 * data.a + 0.5 * (data.g == "north")).round(4)
+    data.loc[120:123, "a"] = data.loc[[7, ROWS - 1], "b"] = np.nan
+    data.loc[9, "g"] = None
+    return data
+
+
+def written(data, kind="csv"):
+    if kind == "csv":
+        data.to_csv("data.csv", index=False)
+    else:
+        data.to_parquet("data.parquet", row_group_size=150)
+    return f"data.{kind}"
+
+
+def saved_as(contents):
+    with open("data.csv", "wb") as file:
+        file.write(contents.encode() if isinstance(contents, str) else contents)
+    return "data.csv"
+
+
+def agreeing(formula, path, tolerance=1e-9, **keywords):
+    streamed, whole = (ba.fit(formula, data, **keywords) for data in (path, ba.read(path)))
+    assert streamed._analysis.design.streamed
+    assert (streamed.n_rows, streamed.notices) == (whole.n_rows, whole.notices)
+    assert streamed.log_bayes_factor == pytest.approx(whole.log_bayes_factor, abs=10 * tolerance)
+    same(streamed.coefficients(), whole.coefficients(), tolerance)
+    return streamed, whole
+
+
+def same(found, expected, tolerance=1e-9):
+    pd.testing.assert_frame_equal(found, expected, rtol=tolerance, atol=tolerance / 100)
+
+
+def same_refusal(formula, path, **keywords):
+    with pytest.raises(ba.InputError) as whole:
+        ba.fit(formula, ba.read(path), **keywords)
+    with pytest.raises(ba.InputError) as streamed:
+        ba.fit(formula, path, **keywords)
+    tails = (str(each.value).rpartition("data.csv'")[2] for each in (streamed, whole))
+    assert next(tails) == next(tails)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    ("formula", "keywords"),
+    [
+        ("y ~ .", {"weights": "w"}),
+        ("y ~ a*g + C(k)*g", {"prior": "bic"}),
+        ("y ~ a:g + g:C(k, ref=10) + I(g == 'west')", {"heredity": None}),
+        ("log(y + 9) ~ a + offset(b / 9)", {"always": "g", "offset": "w / 9", "weights": "w + k"}),
+        ("scale(y) ~ poly(a, 3) + center(b):g + scale(w, center=1) + poly(k, 2, raw=TRUE)", {}),
+        (["y ~ a", "y ~ a:g", "y ~ a*g"], {}),
+        ("y ~ 1", {}),
+    ],
+)
+def test_formulas(kind, formula, keywords):
+    data = table()
+    streamed, whole = agreeing(formula, written(data, kind), **keywords)
+    same(streamed.predict(data[:5]), whole.predict(data[:5]))
+
+
+def test_against_least_squares():
+    fit = ba.fit(["y ~ a + g"], written(table()), weights="w", prior="bic")
+    data = table().dropna(subset=["a", "g"])
+    x = np.column_stack([np.ones(len(data)), data.a, data.g == "north", data.g == "west"])
+    root = np.sqrt(data.w.to_numpy())
+    expected = np.linalg.lstsq(x * root[:, None], data.y * root)[0]
+    np.testing.assert_allclose(fit.coefficients()["mean"], expected, rtol=1e-10)
+
+
+def test_hard_numbers():
+    data = table().assign(time=1e9 + np.arange(ROWS), tiny=lambda d: d.b * 1e-170, flat=0.1)
+    data = data.assign(copy=2 * data.a, one="only", huge=data.w * 1e170)
+    agreeing("y ~ time + tiny + huge + flat + a + copy + one", written(data, "parquet"))
+    streamed = ba.fit("copy ~ a + b", "data.parquet")
+    assert "exact-fit" in [notice.kind for notice in streamed.notices]
+
+
+def test_workers_do_not_change_the_answer():
+    path = written(table())
+    first, second = (ba.fit("y ~ .", path, workers=count).coefficients() for count in (1, 3))
+    assert first.equals(second)
+
+
+def lines(**options):
+    return table().to_csv(index=False, **options).splitlines(keepends=True)
+
+
+def with_column(cells):
+    return table().assign(z=cells).to_csv(index=False)
+
+
+VARIANTS = {
+    "decimal commas": lambda: "Survey;;\n\n" + "".join(lines(sep=";", decimal=",")),
+    "gzip": lambda: gzip.compress("".join(lines()).encode()),
+    "utf-16": lambda: "".join(lines(sep="\t", lineterminator="\r\n")).encode("utf-16"),
+    "row names": lambda: table().rename(index="r{}".format).to_csv(),
+    "empty rows": lambda: "".join(lines()[:200]) + ",,,,,\n" * 200 + "".join(lines()[200:]),
+    "lines in cells": lambda: with_column(['u\n\n"v"\nw', "x"] * 120),
+    "inches": lambda: with_column(["u", "v", "inch"] * 80).replace("inch", '5"'),
+    "codes then words": lambda: with_column(["01"] * 100 + ["u", "v"] * 70),
+    "words then codes": lambda: with_column(["u", "v "] * 70 + ["01"] * 100),
+    "truths then words": lambda: with_column(["TRUE"] * 150 + ["maybe"] * 90),
+    "truths with late gaps": lambda: with_column([True, False] * 119 + [None, True]),
+    "dashes around numbers": lambda: with_column(["-"] * 60 + [*range(80)] + ["-"] * 100),
+    "dashes among words": lambda: with_column(["-"] * 100 + ["u"] * 140),
+    "empty at first": lambda: with_column([None] * 100 + ["u", "U"] * 70),
+    "grouped digits": lambda: with_column([*range(ROWS - 1), "1,200.5"]),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_files_as_people_save_them(variant):
+    agreeing("y ~ .", saved_as(VARIANTS[variant]()))
+
+
+def test_an_encoding_that_shows_late(monkeypatch):
+    monkeypatch.setattr("bayesavg.io.text_chunks._HEAD_BYTES", 2000)
+    text = table().assign(note="padding " * 12).to_csv(index=False).replace("east", "Zürich")
+    streamed, _ = agreeing("y ~ g + a", saved_as(text.encode("cp1252")))
+    assert "Zürich" in streamed._analysis.design.encoder.recipe.shapes.levels["g"]
+
+
+def test_parquet_types_and_parts():
+    data = table().assign(
+        yes=lambda d: (d.b > 0).where(d.b.notna()), k=lambda d: d.k.astype("Int8")
+    )
+    data["g"] = pd.Categorical(data.g, ["north", "unused", "west", "gone", "east"])
+    data.index = pd.Index(np.arange(ROWS) % 7, name="day")
+    streamed, _ = agreeing("y ~ . - k + C(k) + day", written(data, "parquet"))
+    assert streamed._analysis.design.encoder.recipe.shapes.levels["g"][0] == "north"
+    os.mkdir("parts")
+    for number, part in enumerate((table()[:130], table()[130:])):
+        part.astype({"g": "category"}).to_parquet(f"parts/{number}.parquet", index=False)
+    assert agreeing("y ~ .", "parts")[0].n_rows == ROWS - 7
+    table()[["y"]].to_parquet("parts/2.parquet")
+    with pytest.raises(ba.InputError, match="differs from the first part"):
+        ba.fit("y ~ .", "parts")
+
+
+@pytest.mark.parametrize(
+    ("formula", "cell", "keywords"),
+    [
+        ("y ~ z", "oops", {}),
+        ("y ~ sqrt(z)", "oops", {}),
+        ("z ~ a", "oops", {}),
+        ("y ~ z", "inf", {}),
+        ("y ~ log(z)", "0", {}),
+        ("y ~ a", "-1", {"weights": "z"}),
+        ("y ~ C(g, ref='gone') + a", "1", {}),
+        ("y ~ poly(z, 3)", "1", {}),
+    ],
+)
+def test_a_fault_near_the_end_gives_the_same_message(formula, cell, keywords):
+    same_refusal(formula, saved_as(with_column([*[1, 2] * 119, cell, 1])), **keywords)
+
+
+def test_a_long_line_is_found_wherever_a_chunk_starts(monkeypatch):
+    monkeypatch.setattr(limits, "CELLS_PER_CHUNK", 12)
+    monkeypatch.setattr("bayesavg.io.delimited.SAMPLE_LINES", 12)
+    for at in range(14, 19):
+        rows = lines()[:20]
+        rows[at] = "1," + rows[at]
+        with pytest.raises(ba.InputError, match=f"line {at + 1} has more cells"):
+            ba.fit("y ~ a", saved_as("".join(rows)))
+
+
+def test_bad_files():
+    totals = table().sum(numeric_only=True).to_frame().T
+    whole = gzip.compress("".join(lines()).encode())
+    for contents, message in (
+        (pd.concat([table(), totals]).to_csv(index=False), "totals of the rows"),
+        (whole[:-20], "cut short"),
+        (with_column(["1"] * (ROWS - 1) + ["1,200"]), "decimal option"),
+        (with_column(np.nan), "these columns are empty: 'z'"),
+    ):
+        with pytest.raises(ba.InputError, match=message):
+            ba.fit("y ~ .", saved_as(contents))
+
+
+@pytest.mark.parametrize(
+    ("formula", "keywords", "why"),
+    [
+        ("y ~ bs(a, df=4)", {}, r"bs\(\) needs every row"),
+        ("y ~ lag(a)", {}, r"lag\(\) needs every row"),
+        ("y ~ f(a)", {"functions": {"f": lambda x: x - x.min()}}, r"f\(\) needs every row"),
+        ("y ~ poly(scale(a), 2)", {}, "needs every row"),
+        ("y ~ a", {"weights": "abs(center(w))"}, "needs every row"),
+        ("y ~ a", {"weights": np.arange(ROWS)}, "an array of weights"),
+        ("k ~ a", {"family": "poisson"}, "only linear fits"),
+    ],
+)
+def test_what_cannot_stream_is_read_whole_or_refused(formula, keywords, why, room):
+    path = written(table())
+    with pytest.raises(ba.InputError, match=f"too large to read whole.*{why}"):
+        ba.fit(formula, path, **keywords)
+    room()
+    fit = ba.fit(formula, path, **keywords)
+    assert fit.coefficients().equals(ba.fit(formula, ba.read(path), **keywords).coefficients())
+
+
+def test_after_the_fit_no_rows_are_needed():
+    data = table()
+    streamed, whole = agreeing("y ~ a + poly(b, 2) + g", written(data), weights="w")
+    streamed.save("fit.bma")
+    os.remove("data.csv")
+    new = data[data.w > 0][10:14]
+    for fit in (streamed, ba.load("fit.bma"), pickle.loads(pickle.dumps(streamed))):
+        assert str(fit) == str(whole)
+        same(fit.predict(new, of="observation"), whole.predict(new, of="observation"))
+    fit = ba.load("fit.bma")
+    changes = {"prior": "bic", "always": "g"}
+    same(fit.refit(**changes).coefficients(0.9), whole.refit(**changes).coefficients(0.9), 1e-6)
+    same(fit.sensitivity("bic").inclusion, whole.sensitivity("bic").inclusion)
+    at = np.arange(5)
+    np.testing.assert_allclose(fit.plot._spreads(at), whole.plot._spreads(at), rtol=1e-12)
+    fit.report("report.html", sensitivity=False)
+    with open("report.html") as page:
+        assert f"{whole.n_rows} of {ROWS} rows were used" in page.read()
+    for needs_rows in (fit.predict, lambda: fit.refit(always="a:g")):
+        with pytest.raises(ba.InputError, match="has changed or gone"):
+            needs_rows()
+
+
+def test_what_needs_the_rows_reads_them_again_if_they_fit(room):
+    streamed, whole = agreeing("y ~ a + b + g", written(table()), weights="w")
+    for step in (streamed.predict, streamed.plot.residuals, lambda: ba.loo(streamed)):
+        with pytest.raises(ba.InputError, match="too large to read whole"):
+            step()
+    room()
+    streamed.save("fit.bma")
+    fit = ba.load("fit.bma")
+    same(fit.data, whole.data)
+    same(fit.predict(), whole.predict())
+    assert ba.loo(fit).elpd == pytest.approx(ba.loo(whole).elpd)
+    stacks = (ba.stack(["y ~ a", "y ~ b"], data) for data in ("data.csv", table()))
+    np.testing.assert_allclose(*(each.weights for each in stacks))
+
+
+def test_a_checkpoint_belongs_to_the_files_values():
+    data = table()
+    for _ in range(2):
+        ba.fit("y ~ a + b", written(data), checkpoint="run")
+    data.loc[200, "y"] += 0.0001
+    with pytest.raises(ba.InputError, match="checkpoint"):
+        ba.fit("y ~ a + b", written(data), checkpoint="run")
+
+
+def test_command_line(capsys):
+    path = saved_as(table().to_csv(index=False, sep=":"))
+    run(["fit", path, "y ~ .", "--sep", ":", "--weights", "w", "--always", "a,k", "--json"])
+    expected = ba.fit("y ~ .", table(), weights="w", always=["a", "k"]).inclusion.to_dict()
+    assert json.loads(capsys.readouterr().out)["inclusion"] == pytest.approx(expected)
+
+
+def test_memory_does_not_grow_with_the_rows(monkeypatch):
+    monkeypatch.setattr(limits, "CELLS_PER_CHUNK", 30_000)
+    peaks = []
+    for copies in (50, 50, 500):
+        path = written(
+            table().iloc[np.tile(np.arange(ROWS), copies)].reset_index(drop=True), "parquet"
+        )
+        tracemalloc.start()
+        ba.fit("y ~ .", path, workers=1)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.3 * peaks[1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_condensed_rows_give_the_same_polynomials(seed):
+    x, state = np.sort(np.random.default_rng(seed).lognormal(5, 1, 3000)), {}
+    for part in np.array_split(x, 30):
+        transforms.condense(state, part, 6)
+    np.testing.assert_allclose(transforms.poly(state, x, 6), transforms.poly({}, x, 6), atol=1e-9)
