@@ -7,8 +7,9 @@ import numpy as np
 import bayesavg as ba
 from bayesavg.core.autocorrelation import effective_size
 from bayesavg.core.tasks import Runner
-from bayesavg.jumps.mixtures import state, sweeps
+from bayesavg.jumps.mixtures import sweeps
 from bayesavg.jumps.mixtures.plan import plan_for
+from bayesavg.jumps.mixtures.problem import Problem
 from bayesavg.jumps.mixtures.sample import Sample
 from bayesavg.jumps.mixtures.starts import starts
 from benchmarks.harness import seconds, show
@@ -53,12 +54,14 @@ def efficiency(trace, taken):
 
 
 def sweep_seconds(rows):
-    """The kernel alone, on three groups, with the same moves at every size."""
+    """The kernel alone, on three groups."""
     random, prior = np.random.default_rng(0), ba.MixturePrior()
     sample = Sample.of(random.normal(size=(rows, 1)) + 5 * random.integers(0, 3, (rows, 1)))
     log_prior = np.pad(np.zeros(30), 1, constant_values=-np.inf)
     [mode] = starts(sample, prior, log_prior, 1, 0, Runner(1, False))
-    chain = state.start(sample, prior, log_prior, mode, np.random.SeedSequence(0))
-    plan = plan_for("split-merge", 100_000, 1, 3)
+    problem = Problem.of(sample, prior, log_prior, mode.mixture)
+    chain = problem.chain_at(problem.start(mode, np.random.SeedSequence(0)))
+    plan = plan_for("split-merge", rows, 1, 3)
+    sketch = problem.sketched(chain)
     trace, kept = np.empty((1, 3 * 10**7 // rows), np.int16), np.empty((30, 3))
-    return seconds(lambda: sweeps.advance(chain, plan, trace, kept), 3) / trace.size
+    return seconds(lambda: sweeps.advance(chain, sketch, plan, trace, kept), 3) / trace.size

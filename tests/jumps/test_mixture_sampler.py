@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from faults import interrupted
 from scipy import stats
 from scipy.special import gammaln, multigammaln, ndtr, softmax
 
 import bayesavg as ba
-from bayesavg.jumps.mixtures import sampler
+from bayesavg.jumps.mixtures import problem, sampler
 from bayesavg.jumps.mixtures.plan import Plan
+from bayesavg.jumps.mixtures.sketch import sketch_of
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "data/jumps/mixtures.json").read_text())
 both_methods = pytest.mark.parametrize("method", ["split-merge", "birth-death"])
@@ -98,13 +100,56 @@ def test_against_plain_monte_carlo(method, x):
 
 @UNCAPPED
 @pytest.mark.parametrize(
-    "plan", [Plan(births=3.0), Plan(births=0.3, sortings=4.0), Plan(births=2.0, transfers=10.0)]
+    "plan",
+    [
+        Plan(births=3.0),
+        Plan(births=0.3, sortings=4.0),
+        Plan(births=0.3, peels=4.0),
+        Plan(births=2.0, transfers=10.0),
+        Plan(recount=1.0),
+    ],
 )
 def test_each_move_keeps_the_posterior(plan, monkeypatch):
     monkeypatch.setattr(sampler, "plan_for", lambda *_: plan)
     x = np.array([[0, 0], [0.3, 0.1], [1, 0.8]])
     fit = mixture(x, prior=TIGHT, max_components=3, precision=0.003)
     assert_within_errors(fit, *averaged_over_the_prior(x, TIGHT, normal_density))
+
+
+@UNCAPPED
+def test_a_poor_sketch_leaves_the_posterior_exact(monkeypatch):
+    plan = Plan(births=1.0, splits=1.0, transfers=1.0, sketched=12.0)
+    monkeypatch.setattr(sampler, "plan_for", lambda *_: plan)
+    monkeypatch.setattr(problem, "is_sketched", lambda *_: True)
+    monkeypatch.setattr(problem, "sketch_of", lambda _: np.array([[-0.1, 0.2], [1.5, 2.5]]))
+    x = np.array([[0], [0.1], [0.2], [0.9], [1]])
+    fit = mixture(x, prior=TIGHT, max_components=3, precision=0.004)
+    assert_within_errors(fit, *averaged_over_the_prior(x, TIGHT, normal_density))
+
+
+def test_a_sketch_has_the_likelihood_ratios_of_its_rows():
+    random = np.random.default_rng(0)
+    x = np.concatenate([random.standard_t(5, 50_000), random.normal(40, 0.1, 30), [1e3]])
+    points, weights = sketch_of(x)
+
+    def log_ratio(at):
+        return stats.t.logpdf(at, 5) - stats.t.logpdf(at, 4.8, 0.01, 1.01)
+
+    assert len(points) <= 256
+    assert weights.sum() == len(x)
+    assert weights @ log_ratio(points) == pytest.approx(log_ratio(x).sum(), abs=0.02)
+
+
+def test_errors_cover_with_many_columns():
+    """With one plain group, the other components are empty, and their number has a closed form."""
+    x, counts = np.random.default_rng(0).normal(size=(60, 7)), np.arange(1, 31)
+    truth = softmax(np.log(counts) + gammaln(counts) - gammaln(counts + 60))
+    prior = ba.MixturePrior(mean_sd=30.0)  # So that no point can afford a component of its own.
+    fits = [mixture(x, prior=prior, seed=seed) for seed in range(4)]
+    for fit in fits:
+        assert fit.components[1] == pytest.approx(truth[0], abs=0.008)
+        assert (np.abs(fit.components - truth) < 2 * fit.components_error).all()
+        assert (fit.converged, fit.notices) == (True, [])
 
 
 def summed_over_groupings(z, shape, rate):
@@ -210,6 +255,20 @@ def test_one_seed_gives_one_answer():
     one, two, other = mixture("galaxy"), mixture("galaxy", workers=2), mixture("galaxy", seed=1)
     assert one.trace.equals(two.trace)
     assert not one.components.equals(other.components)
+
+
+@pytest.mark.parametrize("shape", [(60, 2), (3500, 1)])
+def test_a_run_elsewhere_that_crashes_and_resumes_gives_the_plain_answer(
+    shape, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sampler, "_WORK_PER_LEG", 1e6)
+    x, path = np.random.default_rng(0).normal(size=shape).round(1), tmp_path / "run"
+    plain = mixture(x, precision=0.1)
+    resumed = interrupted(lambda **run: mixture(x, precision=0.1, **run), path)
+    assert resumed.trace.equals(plain.trace)
+    assert resumed.parameters().equals(plain.parameters())
+    with pytest.raises(ba.InputError, match="other data"):
+        mixture(x[1:], precision=0.1, checkpoint=path)
 
 
 @both_methods

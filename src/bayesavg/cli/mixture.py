@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from bayesavg.cli.options import FileOptions
+from bayesavg.cli.options import FileOptions, ResumableOptions
 
 _PLOTS = ("density", "components", "contours", "co-clustering", "dic", "check", "trace")
 _TITLES = {
@@ -61,16 +61,12 @@ class SamplerOptions:
     max_steps: int | None = None
     """The most sweeps, over all chains."""
     seed: int = 0
-    """One seed gives one answer, whatever the number of workers."""
-    workers: int | None = None
-    """Threads to use. The default is every core."""
-    progress: Annotated[bool, Parameter(negative="--no-progress")] = True
-    """Show a progress bar during long work."""
+    """One seed gives one answer, wherever the work runs."""
 
 
 @Parameter(name="*", group=Group("Results", sort_key=3.5))
 @dataclass
-class OutputOptions:
+class ShownOptions:
     json: bool = False
     """Print one JSON object in place of the summary."""
     k: int | None = None
@@ -80,6 +76,11 @@ class OutputOptions:
     show: list[str] = field(default_factory=list)
     """More results, separated by commas: density, membership, co-clustering, covariances, dic,
     check."""
+
+
+@Parameter(name="*", group=Group("Writing files", sort_key=5))
+@dataclass
+class WrittenOptions:
     table: list[str] = field(default_factory=list)
     """Write the components to this .md, .tex, .csv or .xlsx file. NAME=FILE writes one of the
     results that --show lists."""
@@ -95,8 +96,10 @@ def mixture(
     model: MixtureOptions | None = None,
     prior: PriorOptions | None = None,
     sampler: SamplerOptions | None = None,
-    results: OutputOptions | None = None,
+    results: ShownOptions | None = None,
+    written: WrittenOptions | None = None,
     files: FileOptions | None = None,
+    run: ResumableOptions | None = None,
 ) -> None:
     """Average over normal mixtures with any number of components.
 
@@ -116,19 +119,22 @@ def mixture(
     from bayesavg.core.text import split_list
     from bayesavg.report.document import Table
 
-    wanted = results or OutputOptions()
+    wanted, written = results or ShownOptions(), written or WrittenOptions()
     level, k = interval_level(wanted.level), wanted.k
     shown = [one_of("result", n, list(_TITLES)) for text in wanted.show for n in split_list(text)]
-    tables = [text.split("=", 1) if "=" in text else ["parameters", text] for text in wanted.table]
+    tables = [text.split("=", 1) if "=" in text else ["parameters", text] for text in written.table]
     for name, _ in tables:
         one_of("table", name, ["parameters", *_TITLES])
     paths = [path for _, path in tables]
-    destinations = Destinations([data], tables=paths, plots=wanted.plot, plot_names=_PLOTS)
+    destinations = Destinations([data], tables=paths, plots=written.plot, plot_names=_PLOTS)
 
     frame = measurements.read(data, list(columns), **asdict(files or FileOptions()))
     settings = asdict(model or MixtureOptions()) | asdict(sampler or SamplerOptions())
     chosen = ba.MixturePrior(**asdict(prior or PriorOptions()))
-    fit = ba.mixture(output.numbered(frame, "row"), columns, prior=chosen, **settings)
+    with (run or ResumableOptions()).opened() as keywords:
+        fit = ba.mixture(
+            output.numbered(frame, "row"), columns, prior=chosen, **settings, **keywords
+        )
     output.print_notices(fit.notices)
 
     def compute(name: str) -> Any:
@@ -157,7 +163,14 @@ def mixture(
 
 
 def _document(fit: Any, tables: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-    names = ("components", "components_error", "prior_components", "diagnostics", "notices")
+    names = (
+        "components",
+        "components_error",
+        "prior_components",
+        "converged",
+        "diagnostics",
+        "notices",
+    )
     document = {"rows": len(fit.data), "columns": list(fit.data.columns), "settings": settings}
     document |= {name: getattr(fit, name) for name in names}
     for name, table in tables.items():

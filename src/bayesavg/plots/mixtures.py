@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from bayesavg.core.arrays import Floats
-from bayesavg.core.checks import number_between
 from bayesavg.plots import style
 
 _ERRORS_SHOWN, _MOST_POINTS = 1.96, 3_000
@@ -99,7 +98,7 @@ def pairs(together: Floats, label: str, ax: Axes | None = None) -> Axes:
 
 def check(values: "pd.Series[float]", copies: Floats, level: float, ax: Axes | None = None) -> Axes:
     """`copies` holds a replicated data set in each row."""
-    tail, margin = (1 - number_between("level", level, 0, 1)) / 2, np.ptp(values) / 10
+    tail, margin = (1 - level) / 2, np.ptp(values) / 10
     at = np.linspace(values.min() - margin, values.max() + margin, 600)
     observed, *others = (np.searchsorted(np.sort(row), at) / len(row) for row in (values, *copies))
     lower, upper = np.quantile(others, [tail, 1 - tail], axis=0)

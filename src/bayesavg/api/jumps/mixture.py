@@ -10,10 +10,11 @@ import pandas as pd
 from bayesavg.api import arguments
 from bayesavg.api.jumps import measurements
 from bayesavg.api.jumps.mixture_result import MixtureFit
+from bayesavg.api.running import running
 from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted, unknown_name
-from bayesavg.core.tasks import Runner
+from bayesavg.io.output import FilePath
 from bayesavg.jumps.mixtures import plan, sampler
 from bayesavg.jumps.mixtures.prior import MixturePrior
 from bayesavg.jumps.mixtures.sample import Sample
@@ -39,6 +40,8 @@ def mixture(
     max_steps: int | None = None,
     seed: int = 0,
     workers: int | None = None,
+    executor: Any = None,
+    checkpoint: FilePath | None = None,
     progress: bool = True,
 ) -> MixtureFit:
     """Average over normal mixtures with any number of components.
@@ -68,7 +71,9 @@ def mixture(
     max_steps
         The most sweeps, over all chains. The default is a minute or two of work.
     seed
-        One seed gives one answer, whatever the number of `workers`.
+        One seed gives one answer, wherever the work runs.
+    workers, executor, checkpoint, progress
+        As in `fit`.
     """
     one_of("method", method, list(plan.METHODS))
     if not isinstance(prior := MixturePrior() if prior is None else prior, MixturePrior):
@@ -82,8 +87,15 @@ def mixture(
         raise InputError(f"chains must be at most 64; got {chains}.")
     steps = max(sampler.default_steps(sample), 2_000 * chains) if max_steps is None else max_steps
     precision = sampler.default_precision(sample) if precision is None else precision
-    controls, runner = Controls(precision, steps, chains, seed), Runner.of(workers, progress)
-    visits, doubts = sampler.sample_posterior(sample, prior, log_prior, method, controls, runner)
+    job = sample, prior, log_prior, method, Controls(precision, steps, chains, seed)
+    with running(
+        ("mixture", job),
+        workers=workers,
+        executor=executor,
+        checkpoint=checkpoint,
+        progress=progress,
+    ) as runner:
+        visits, doubts = sampler.sample_posterior(*job, runner)
     notices += doubts if prior_only else _about_ties(sample, data) + doubts
     if not prior_only and min_components < max_components:
         notices += _about_the_cap(visits.probability[max_components], max_components)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
+from bayesavg.api.arguments import checked_level
 from bayesavg.core.errors import InputError
 from bayesavg.plots import chains, mixtures
 
@@ -30,7 +31,6 @@ class MixturePlots:
         self,
         column: str | None = None,
         level: float = 0.95,
-        *,
         k: int | None = None,
         ax: Axes | None = None,
     ) -> Axes:
@@ -43,7 +43,6 @@ class MixturePlots:
         self,
         x: str | None = None,
         y: str | None = None,
-        *,
         k: int | None = None,
         ax: Axes | None = None,
     ) -> Axes:
@@ -58,7 +57,7 @@ class MixturePlots:
         heights = fit.density(grid.reshape(-1, 2), columns=names, k=k)["mean"].to_numpy()
         return mixtures.contours(grid, heights.reshape(grid.shape[:2]), fit.data[names], ax)
 
-    def co_clustering(self, *, k: int | None = None, ax: Axes | None = None) -> Axes:
+    def co_clustering(self, k: int | None = None, ax: Axes | None = None) -> Axes:
         """The probability that two rows share a component, with like rows side by side."""
         data = self.mixture.data
         rows = data.sample(min(len(data), _MOST_PAIRED), random_state=0).sort_values(
@@ -78,7 +77,6 @@ class MixturePlots:
         self,
         column: str | None = None,
         level: float = 0.95,
-        *,
         k: int | None = None,
         ax: Axes | None = None,
     ) -> Axes:
@@ -86,7 +84,7 @@ class MixturePlots:
         fit = self.mixture
         place = fit._place(column or fit.data.columns[0])
         copies = fit.replicate(min(_REPLICATES, max(10, 10**7 // fit.data.size)), k=k)[..., place]
-        return mixtures.check(fit.data.iloc[:, place], copies, level, ax)
+        return mixtures.check(fit.data.iloc[:, place], copies, checked_level(level), ax)
 
     def trace(self, ax: Axes | None = None) -> Axes:
         """The number of components along each chain."""

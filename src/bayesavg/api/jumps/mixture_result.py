@@ -8,7 +8,7 @@ import pandas as pd
 from bayesavg.api import arguments
 from bayesavg.api.jumps import measurements
 from bayesavg.core.arrays import Floats
-from bayesavg.core.checks import number_between, whole_number
+from bayesavg.core.checks import whole_number
 from bayesavg.core.errors import InputError, Notice, quoted, unknown_name
 from bayesavg.core.weights import normalise
 from bayesavg.jumps.mixtures import criteria, labels
@@ -66,10 +66,15 @@ class MixtureFit(Summarised):
         return pd.DataFrame(self._visits.trace.T, columns=chains, dtype=int).rename_axis("sweep")
 
     @property
+    def converged(self) -> bool:
+        """Whether the chains agreed, and reached the precision. If not, a notice says why."""
+        return not any(each.kind in ("disagreement", "precision") for each in self.notices)
+
+    @property
     def diagnostics(self) -> dict[str, float]:
-        """Chains, sweeps after warm-up, the effective sample size of k, and the largest R-hat."""
+        """Chains, sweeps after warm-up, the largest error and R-hat, and k's effective size."""
         visits = self._visits
-        sizes = {"chains": len(visits.trace), "steps": visits.trace.size}
+        sizes = {"chains": len(visits.trace), "steps": visits.trace.size, "error": visits.error}
         return sizes | {"effective_size": visits.effective_size, "r_hat": visits.r_hat}
 
     @property
@@ -98,7 +103,7 @@ class MixtureFit(Summarised):
         new, span = self._rows(at, names), self._sample.span[places]
         draws = self._draws(k).margin(places).thinned(max(200, 10**7 // len(new)))
         points = (new.to_numpy() - self._sample.midpoint[places]) / span
-        table = criteria.densities(draws, points, _level(level)) / span.prod()
+        table = criteria.densities(draws, points, arguments.checked_level(level)) / span.prod()
         by_value = len(names) == 1 and not isinstance(at, pd.Series | pd.DataFrame)
         index = pd.Index(new[names[0]]) if by_value else new.index
         return pd.DataFrame(table, index, ["mean", "error", "lower", "upper"])
@@ -118,7 +123,10 @@ class MixtureFit(Summarised):
         }
         shares = {"": 0.5}
         if level is not None:
-            shares |= {"_lower": (1 - _level(level)) / 2, "_upper": (1 + level) / 2}
+            shares |= {
+                "_lower": (1 - arguments.checked_level(level)) / 2,
+                "_upper": (1 + level) / 2,
+            }
         table = {
             name + suffix: np.quantile(value.reshape(len(draws), -1), share, axis=0)
             for name, value in values.items()
@@ -175,7 +183,7 @@ class MixtureFit(Summarised):
         `p_value` is the share of replicates above the observed value. Near 0 or 1, it marks a
         feature that the mixtures miss.
         """
-        tails = [(1 - _level(level)) / 2, (1 + level) / 2]
+        tails = [(1 - arguments.checked_level(level)) / 2, (1 + level) / 2]
         copies = self.replicate(int(np.clip(10**7 // self.data.size, 10, 1000)), k=k, seed=seed)
         observed = criteria.statistics(self.data.to_numpy()).ravel()
         each = criteria.statistics(copies.swapaxes(0, 1).reshape(len(self.data), -1))
@@ -269,7 +277,3 @@ class MixtureFit(Summarised):
 
 def _numbered(count: int) -> pd.RangeIndex:
     return pd.RangeIndex(1, count + 1, name="component")
-
-
-def _level(level: float) -> float:
-    return number_between("level", level, 0, 1)

@@ -63,9 +63,7 @@ def run_process(chain: Chain, duration: float) -> None:
         for position in range(k if log_odds > -math.inf else 0):
             slot = order[position]
             order[position] = order[k - 1]
-            value = likelihood.log_likelihood(
-                chain.density, chain.notes, chain.mass, order[: k - 1]
-            )
+            value = likelihood.log_likelihood(chain, order[: k - 1])
             order[position] = slot
             rate = math.exp(min(log_odds + value - log_birth_ratio(chain, slot), 600.0)) / k
             total += rate
@@ -77,9 +75,7 @@ def run_process(chain: Chain, duration: float) -> None:
         if victim < 0:
             draw_newborn(chain, order[k])
             likelihood.evaluate(chain, order[k])
-            next_value = likelihood.log_likelihood(
-                chain.density, chain.notes, chain.mass, order[: k + 1]
-            )
+            next_value = likelihood.log_likelihood(chain, order[: k + 1])
         else:
             order[victim], order[k - 1] = order[k - 1], order[victim]
         scalars.k, scalars.log_likelihood = k + 1 if victim < 0 else k - 1, next_value

@@ -1,4 +1,4 @@
-"""Updates that keep the number of components."""
+"""Updates that keep the allocations of points to components."""
 
 import math
 from typing import Any
@@ -82,15 +82,40 @@ def draw_component(
 
 
 @inlined
-def draw_parameters(chain: Chain) -> None:
+def draw_components(chain: Chain, recount: bool) -> None:
+    """If `recount`, the number of empty ones is drawn afresh too. The labels then go stale.
+
+    That is the telescoping step of Frühwirth-Schnatter, Malsiner-Walli and Grün (2021). With many
+    columns, a birth among the points and a death far from them are both nearly always refused.
+    """
+    scalars, order, moments = chain.scalars[0], chain.order, chain.moments
+    kept = 0
+    for position in range(scalars.k):
+        slot = order[position]
+        tally(moments, chain.points, chain.notes[LABEL], chain.mean[slot], float(position))
+        if moments[-1, -1] or not recount:
+            order[position], order[kept], kept = order[kept], slot, kept + 1
+            _draw_with_mass(chain, slot)
+    if recount:
+        scalars.k, moments[:], u = kept, 0.0, uniform(scalars)
+        while u > chain.empties[kept, scalars.k]:
+            _draw_with_mass(chain, order[scalars.k])
+            scalars.k += 1
+
+
+@inlined
+def _draw_with_mass(chain: Chain, slot: int) -> None:
+    scalars, moments, factors = chain.scalars[0], chain.moments, chain.factors[slot]
+    draw_component(scalars, chain.mean[slot], factors, moments, chain.rate[0], chain.work)
+    chain.mass[slot] = gamma(scalars, scalars.concentration + moments[-1, -1])
+
+
+@inlined
+def draw_scales(chain: Chain) -> None:
+    """The total mass, and each column's rate."""
     scalars = chain.scalars[0]
     slots, whole = chain.order[: scalars.k], 0.0
-    for position in range(scalars.k):
-        slot, moments = slots[position], chain.moments
-        tally(moments, chain.points, chain.notes[LABEL], chain.mean[slot], float(position))
-        factors = chain.factors[slot]
-        draw_component(scalars, chain.mean[slot], factors, moments, chain.rate[0], chain.work)
-        chain.mass[slot] = gamma(scalars, scalars.concentration + moments[-1, -1])
+    for slot in slots:
         whole += chain.mass[slot]
     # The data bear on the weights only: the total mass keeps its prior.
     rescale = gamma(scalars, scalars.concentration * scalars.k) / whole

@@ -7,7 +7,7 @@ from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.jit import inlined, kernel
 from bayesavg.core.streams import uniform
 from bayesavg.jumps.mixtures.algebra import log_determinant
-from bayesavg.jumps.mixtures.state import LABEL, LIVE, OFFSET, Chain
+from bayesavg.jumps.mixtures.state import LABEL, OFFSET, WEIGHT, Chain
 
 _IMPOSSIBLE = -1e9
 """The log density of a point that no component reaches."""
@@ -36,10 +36,9 @@ def exponentiate(row: Floats, offsets: Floats) -> None:
 
 
 @kernel
-def log_likelihood(density: Floats, notes: Floats, mass: Floats, slots: Ints) -> float:
-    """Of the mixture of these slots, less the offsets."""
+def _summed(density: Floats, notes: Floats, mass: Floats, slots: Ints, weighted: bool) -> float:
     blocks, values = density.shape[1] // lanes.WIDTH, lanes.pointer(density)
-    live, whole = lanes.pointer(notes[LIVE]), 0.0
+    live, whole = lanes.pointer(notes[WEIGHT]), 0.0
     for slot in slots:
         whole += mass[slot]
     # A running product, with its exponent kept apart, needs only one logarithm.
@@ -49,11 +48,30 @@ def log_likelihood(density: Floats, notes: Floats, mass: Floats, slots: Ints) ->
         for slot in slots:
             total += values[slot * blocks + block] * mass[slot]
         total = lanes.where(live[block] > 0.0, total * (1 / whole), 1.0)
-        product *= lanes.maximum(total, 1e-300)
-        octave = lanes.exponent(product)
-        product *= lanes.power_of_two(-octave)
+        if weighted:
+            octave = live[block] * lane_math.log(lanes.maximum(total, 1e-300)) * (1 / math.log(2))
+        else:
+            product *= lanes.maximum(total, 1e-300)
+            octave = lanes.exponent(product)
+            product *= lanes.power_of_two(-octave)
         octaves += lanes.where(total > 1e-300, octave, _IMPOSSIBLE)
     return float(lanes.total(octaves * math.log(2) + lane_math.log(product)))
+
+
+@inlined
+def log_likelihood(chain: Chain, slots: Ints) -> float:
+    """Of the mixture of these slots, less the offsets."""
+    return _summed(chain.density, chain.notes, chain.mass, slots, chain.weighted)
+
+
+@inlined
+def with_offsets(chain: Chain) -> float:
+    """The present log likelihood, in a unit that `refresh` does not change."""
+    offsets, weights = lanes.pointer(chain.notes[OFFSET]), lanes.pointer(chain.notes[WEIGHT])
+    total = lanes.full(0.0)
+    for block in range(chain.notes.shape[1] // lanes.WIDTH):
+        total += offsets[block] * weights[block]
+    return float(chain.scalars[0].log_likelihood + lanes.total(total))
 
 
 @inlined
@@ -76,7 +94,7 @@ def refresh(chain: Chain) -> None:
             offset[block] = lanes.maximum(offset[block], row[block]) if position else row[block]
     for slot in slots:
         exponentiate(chain.density[slot], chain.notes[OFFSET])
-    chain.scalars[0].log_likelihood = log_likelihood(chain.density, chain.notes, chain.mass, slots)
+    chain.scalars[0].log_likelihood = log_likelihood(chain, slots)
 
 
 @inlined
@@ -95,7 +113,7 @@ def allocate(chain: Chain) -> None:
         for slot in slots[:-1]:
             rest -= values[slot * blocks + block] * chain.mass[slot]
             label += lanes.where(rest > 0.0, 1.0, 0.0)
-        drawn[block] = lanes.where(lanes.pointer(chain.notes[LIVE])[block] > 0.0, label, -1.0)
+        drawn[block] = lanes.where(lanes.pointer(chain.notes[WEIGHT])[block] > 0.0, label, -1.0)
 
 
 @inlined

@@ -12,8 +12,17 @@ class Plan(NamedTuple):
     splits: float = 0.0
     transfers: float = 0.0
     sortings: float = 0.0
+    peels: float = 0.0
     duration: float = 0.0
     """Of the birth-death process."""
+    sketched: float = 0.0
+    """More births, splits and transfers, in the same proportions, that are made on a sketch."""
+    recount: float = 0.0
+    """1 to draw the number of empty components afresh."""
+
+
+def is_sketched(rows: int, columns: int) -> bool:
+    return columns == 1 and rows > 3_000
 
 
 def transfers_for(rows: int) -> float:
@@ -27,10 +36,14 @@ def plan_for(method: str, rows: int, columns: int, k: int) -> Plan:
     # Sorting costs much for each point, and pays with several columns. Few pairs are neighbours.
     sortings = min(1.0, 200 / (rows + 1)) * (0.05 if columns == 1 else min(k * k / 2 + 1, 40))
     sortings *= rows > 1
+    peels = (min(sortings, 8.0) + 1) * (rows > 1 and columns > 1)
+    # Without rows it would draw k straight from its prior, and leave the jumps untested.
+    common = Plan(transfers=transfers, sortings=sortings, peels=peels, recount=float(rows > 0))
+    if is_sketched(rows, columns):
+        common = common._replace(transfers=1.0, sketched=rows / 60)
     if method == "birth-death":
-        return Plan(transfers=transfers, sortings=sortings * (columns > 1), duration=1.5)
-    if columns > 1:
-        return Plan(2.0, 2.0, transfers, sortings)
-    return (
-        Plan(6.0, 3.0, transfers, sortings) if rows < 500 else Plan(2.0, 7.0, transfers, sortings)
-    )
+        return common._replace(sortings=sortings * (columns > 1), duration=1.5)
+    if common.sketched:
+        return common._replace(births=0.3, splits=0.7)
+    births, splits = (2.0, 2.0) if columns > 1 else (6.0, 3.0) if rows < 500 else (2.0, 7.0)
+    return common._replace(births=births, splits=splits)

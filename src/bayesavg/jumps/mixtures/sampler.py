@@ -1,6 +1,9 @@
 """Runs the chains, and turns their visits into the probability of each number of components."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +13,11 @@ from bayesavg.core import autocorrelation, batches
 from bayesavg.core.arrays import Bools, Floats
 from bayesavg.core.errors import Notice
 from bayesavg.core.tasks import Report, Runner
-from bayesavg.jumps.mixtures import state, sweeps
+from bayesavg.jumps.mixtures import sweeps
 from bayesavg.jumps.mixtures.draws import Draws
-from bayesavg.jumps.mixtures.plan import Plan, plan_for, transfers_for
+from bayesavg.jumps.mixtures.plan import Plan, is_sketched, plan_for, transfers_for
 from bayesavg.jumps.mixtures.prior import MixturePrior
+from bayesavg.jumps.mixtures.problem import Place, Problem
 from bayesavg.jumps.mixtures.sample import Sample
 from bayesavg.jumps.mixtures.starts import starts
 from bayesavg.jumps.rounds import Controls, until_precise
@@ -21,6 +25,7 @@ from bayesavg.jumps.rounds import Controls, until_precise
 _BATCHES, _DRAWS, _SETTLING = 10, 1_000, 20
 _MOST_R_HAT = 1.1
 _WORK_PER_CALL, _FIRST_ROUND_WORK, _MOST_WORK = 4e6, 1e7, 8e9
+_WORK_PER_LEG, _SHORTEST_LEG = 2e8, 200
 
 _RIVALS = Notice(
     "Several unlike groupings fit about equally well, and the chains began at different ones. "
@@ -28,12 +33,6 @@ _RIVALS = Notice(
     "components with min_components and max_components.",
     "rival-modes",
     doubtful=True,
-)
-_MANY_COLUMNS = 6
-_RARE_GROUPINGS = Notice(
-    "With this many columns a grouping may be rare but long-lived, so the true Monte Carlo errors "
-    "can be twice those shown. Compare a few seeds before you publish.",
-    "rare-groupings",
 )
 
 
@@ -59,11 +58,13 @@ class Visits:
         return self.r_hat < _MOST_R_HAT
 
 
-class _Task(NamedTuple):
-    chain: state.Chain
+class _Leg(NamedTuple):
+    """A task: one chain's next few draws."""
+
+    place: Place
     plan: Plan
-    sweeps: int
-    cost: float
+    draws: int
+    stride: int
 
 
 class _Path(NamedTuple):
@@ -79,12 +80,17 @@ class _Path(NamedTuple):
         parts = [path.draws.thinned(round(share * len(path.trace))) for path in (self, other)]
         return _Path(trace, Draws.joined(parts))
 
+    @staticmethod
+    def joined(legs: Sequence["_Path"]) -> "_Path":
+        """They must have one stride."""
+        traces, draws = zip(*legs, strict=True)
+        return _Path(np.concatenate(traces), Draws.joined(draws))
 
-def sweep_cost(sample: Sample) -> float:
+
+def sweep_cost(rows: int, columns: int) -> float:
     """Roughly, in points of one column."""
-    rows, columns = sample.points.shape
     plain = (rows + (200 if columns == 1 else 500)) * (1 + columns + columns**2 / 8) / 2
-    return float(plain * (1 + transfers_for(rows) / 12))
+    return float(plain * (2 if is_sketched(rows, columns) else 1 + transfers_for(rows) / 12))
 
 
 def default_precision(sample: Sample) -> float:
@@ -94,7 +100,7 @@ def default_precision(sample: Sample) -> float:
 
 def default_steps(sample: Sample) -> int:
     """A minute or two of work."""
-    return max(8_000, int(round(_MOST_WORK / sweep_cost(sample), -3)))
+    return max(8_000, int(round(_MOST_WORK / sweep_cost(*sample.points.shape), -3)))
 
 
 def sample_posterior(
@@ -106,21 +112,15 @@ def sample_posterior(
     runner: Runner,
 ) -> tuple[Visits, list[Notice]]:
     """`log_prior` runs from 0 components to one past the most, and is -inf at both ends."""
-    cost = sweep_cost(sample)
-    seeds = np.random.SeedSequence(controls.seed).spawn(controls.chains)
     modes = starts(sample, prior, log_prior, controls.chains, controls.seed, runner)
-    chains = [
-        state.start(sample, prior, log_prior, *each) for each in zip(modes, seeds, strict=True)
-    ]
-
-    shape = *sample.points.shape, modes[0].k
+    problem = Problem.of(sample, prior, log_prior, modes[0].mixture)
+    seeds = np.random.SeedSequence(controls.seed).spawn(controls.chains)
+    places, shape = list(map(problem.start, modes, seeds)), (*sample.points.shape, modes[0].k)
     paths: list[_Path] = []
 
     def advance(plan: Plan, length: int) -> list[_Path]:
-        tasks = [_Task(chain, plan, length, cost) for chain in chains]
-        done = list(runner.map(_advance, tasks, "Sampling mixtures", length * len(tasks)))
-        chains[:] = [chain for chain, _ in done]
-        return [path for _, path in done]
+        places[:], new = _advance(problem, places, plan, length, runner)
+        return new
 
     def run(length: int, adding: bool) -> Visits:
         new = advance(plan_for(method, *shape), length)
@@ -130,30 +130,45 @@ def sample_posterior(
             advance(plan_for("split-merge", *shape), max(length // 2, _BATCHES))
         return visits
 
-    first = int(np.clip(_FIRST_ROUND_WORK / cost, 500, 5_000))
+    least = 200 if is_sketched(*sample.points.shape) else 500
+    first = int(np.clip(_FIRST_ROUND_WORK / sweep_cost(*sample.points.shape), least, 5_000))
     advance(Plan(), _SETTLING)
     # Splits and merges leave a poor start far sooner than births and deaths do.
     advance(plan_for("split-merge", *shape), first // 5)
     visits, notices = until_precise(run, first, controls)
     if not visits.agreed and len({mode.log_mass for mode in modes}) > 1:
         notices.append(_RIVALS)
-    if sample.points.shape[1] >= _MANY_COLUMNS and visits.error:
-        notices.append(_RARE_GROUPINGS)
     return visits, notices
 
 
-def _advance(task: _Task, report: Report) -> tuple[state.Chain, _Path]:
-    chain, columns = task.chain, len(task.chain.points)
-    stride = -(-task.sweeps // _DRAWS)
-    trace = np.empty((task.sweeps // stride // _BATCHES * _BATCHES, stride), np.int16)
-    step = min(len(trace), max(1, int(_WORK_PER_CALL / task.cost / stride)))
+def _advance(
+    problem: Problem, places: list[Place], plan: Plan, length: int, runner: Runner
+) -> tuple[list[Place], list[_Path]]:
+    """Every chain by about `length` sweeps, in legs of a few seconds, which a checkpoint keeps."""
+    stride = -(-length // _DRAWS)
+    draws = length // stride // _BATCHES * _BATCHES
+    leg = max(_WORK_PER_LEG / sweep_cost(*problem.points.shape), _SHORTEST_LEG)
+    work, legs = partial(_run_leg, problem), []
+    for part in np.array_split(range(draws), min(math.ceil(length / leg), draws)):
+        tasks = [_Leg(place, plan, len(part), stride) for place in places]
+        total = len(tasks) * len(part) * stride
+        done = list(runner.distribute(work, tasks, "Sampling mixtures", total))
+        places = [place for place, _ in done]
+        legs.append([path for _, path in done])
+    return places, [_Path.joined(parts) for parts in zip(*legs, strict=True)]
+
+
+def _run_leg(problem: Problem, leg: _Leg, report: Report) -> tuple[Place, _Path]:
+    chain, (rows, columns) = problem.chain_at(leg.place), problem.points.shape
+    sketched, trace = problem.sketched(chain), np.empty((leg.draws, leg.stride), np.int16)
+    step = min(len(trace), max(1, int(_WORK_PER_CALL / sweep_cost(rows, columns) / leg.stride)))
     room, kept = np.empty((step * len(chain.order), 1 + columns + columns**2)), []
     for start in range(0, len(trace), step):
         part = trace[start : start + step]
-        kept.append(room[: sweeps.advance(chain, task.plan, part, room)].copy())
+        kept.append(room[: sweeps.advance(chain, sketched, leg.plan, part, room)].copy())
         report(part.size)
     draws = Draws.unpack(trace[:, -1].astype(np.int64), np.vstack(kept), columns)
-    return chain, _Path(trace.ravel(), draws)
+    return problem.place_of(chain), _Path(trace.ravel(), draws)
 
 
 def _tally(paths: list[_Path], sample: Sample, allowed: Bools) -> Visits:
@@ -164,13 +179,17 @@ def _tally(paths: list[_Path], sample: Sample, allowed: Bools) -> Visits:
     errors = batches.standard_error(batches.deviations(sums, sums.sum(axis=1)))
     # With many rows or columns, rare but long excursions hide from a short run, and flatter ESS.
     rows, columns = sample.points.shape
-    least_memory = max(min(4.0 + columns**2, 150.0), rows**0.5 / 3)
+    by_rows = 16 if is_sketched(rows, columns) else rows**0.5 / 3
+    least_memory = max(min(4.0 + columns**2, 150.0), by_rows)
     effective = min(float(autocorrelation.effective_size(trace)), trace.size / least_memory)
+    probability = sums.sum(axis=0) / trace.size
     if allowed.sum() > 1:
+        # A run that met too few long excursions looks precise, and would stop for that reason.
+        least = np.sqrt(probability * (1 - probability) * least_memory / 4 / trace.size)
         # An event that n independent draws never show may still have a probability of 3 / n.
-        errors = np.hypot(errors, 1.5 / effective) * allowed
+        errors = np.hypot(np.maximum(errors, least), 1.5 / effective) * allowed
     r_hat = max(float(autocorrelation.r_hat(trace)), _r_hat_of_fit(draws, sample, chains))
-    return Visits(trace, draws, sums.sum(axis=0) / trace.size, errors, effective, r_hat)
+    return Visits(trace, draws, probability, errors, effective, r_hat)
 
 
 def _r_hat_of_fit(draws: Draws, sample: Sample, chains: int) -> float:

@@ -3,6 +3,9 @@
 With several columns, a split drawn blindly seldom fits. Here two random points found two groups,
 each other point joins one by its predictive density, and the parameters come from the groups'
 posteriors under a flat prior on the mean. The real prior then enters the acceptance ratio.
+
+An outlier may also hold a component alone. A random pair would seldom try that, so the first point
+is often one that the starting fit found unlikely, and some moves peel it off with no sorting.
 """
 
 import math
@@ -12,15 +15,17 @@ from bayesavg.core.arrays import Floats
 from bayesavg.core.jit import inlined
 from bayesavg.core.streams import uniform
 from bayesavg.jumps.mixtures import algebra, gibbs
-from bayesavg.jumps.mixtures.state import LABEL, SIDE, ZERO, Chain
+from bayesavg.jumps.mixtures.state import LABEL, RANKED, SIDE, ZERO, Chain
 
 
 @inlined
-def split_or_merge(chain: Chain) -> None:
+def split_or_merge(chain: Chain, peel: bool) -> None:
     """Try one jump. It needs the points' labels, and keeps them up to date."""
     scalars, order, labels = chain.scalars[0], chain.order, chain.notes[LABEL]
     k, rows, sides = scalars.k, scalars.rows, chain.notes[SIDE]
-    first = int(uniform(scalars) * rows)
+    u = uniform(scalars)
+    rank = (rows + 1) ** u - 1 if peel or uniform(scalars) < 0.5 else rows * u
+    first = int(chain.notes[RANKED, min(int(rank), rows - 1)])
     second = (first + 1 + int(uniform(scalars) * (rows - 1))) % rows
     a, b = int(labels[first]), int(labels[second])
     up = a == b
@@ -29,19 +34,23 @@ def split_or_merge(chain: Chain) -> None:
     hurdle = math.log(uniform(scalars)) - chain.log_prior[new] + chain.log_prior[k]
     if hurdle == math.inf:
         return
+    company = 0
     for row in range(rows):
-        sides[row] = 0.0 if labels[row] == a else 1.0 if labels[row] == b else -1.0
-    sides[second] = 1.0
+        sides[row] = 1.0 if labels[row] == b else 0.0 if labels[row] == a else -1.0
+        company += sides[row] == 0
+    sides[first] = 0.0
+    if peel and company > 1:
+        return
     slots = (order[a], order[k], order[k + 1]) if up else (order[k], order[a], order[b])
     ratio = _log_ratio_of_sizes(scalars, min(k, new))
     for stage in range(2):
-        if (stage == 0) == up:
-            ratio -= _sort(chain, first, second, up, -math.inf if up else ratio + hurdle)
-        else:
+        if (stage == 0) != up:
             for place in range(3):
                 anchor, side = second if place == 2 else first, 0.5 if place == 0 else place - 1.0
                 term = _weigh(chain, slots[place], anchor, side, up == (place > 0))
                 ratio += term if place else -term
+        elif not peel:
+            ratio -= _sort(chain, first, second, up, -math.inf if up else ratio + hurdle)
     if not (ratio if up else -ratio) > hurdle:
         return
     # The weights are summed out, and are drawn afresh from the labels before anything reads them.

@@ -5,6 +5,8 @@ stay for ever in a mode of no mass. Variational fits then find the modes that ma
 one that rivals the best gets a chain, so that a failure to move between them shows.
 """
 
+from functools import partial
+
 import numpy as np
 
 from bayesavg.core.arrays import Floats
@@ -13,7 +15,7 @@ from bayesavg.jumps.mixtures.modes import Mode, Search
 from bayesavg.jumps.mixtures.prior import MixturePrior
 from bayesavg.jumps.mixtures.sample import Sample
 
-_FREE_ROWS, _SEARCH_ROWS, _FIRST_COUNT = 1_000, 2_000, 16
+_FREE_ROWS, _SEARCH_ROWS, _FIRST_COUNT, _SEARCHES = 1_000, 2_000, 16, 4
 _DISPERSED = (12, 3, 8, 5)
 _RIVAL, _SIMPLER_RIVAL = 8.0, 4.0
 """A mode matters if its log mass is within this of the best. The fits flatter simpler ones."""
@@ -23,7 +25,7 @@ def starts(
     sample: Sample, prior: MixturePrior, log_prior: Floats, chains: int, seed: int, runner: Runner
 ) -> list[Mode]:
     random, (rows, columns) = np.random.default_rng(seed), sample.points.shape
-    points = sample.points - sample.reach[..., 0] + sample.widths * random.random((rows, columns))
+    points = sample.unrounded(random)
     points = random.permutation(points) if rows else random.random((100, columns)) - 0.5
     whole = Search(points, sample.least_variance, prior, log_prior)
     allowed = np.flatnonzero(log_prior > -np.inf)
@@ -31,8 +33,8 @@ def starts(
         counts = np.resize(_DISPERSED, chains).clip(allowed[0], allowed[-1])
         return [whole.seeded(k, random) for k in counts]
     part = Search(points[:_SEARCH_ROWS], sample.least_variance, prior, log_prior)
-    tasks = [(part, each) for each in random.spawn(4)]
-    found = runner.map(_descend, tasks, "Looking for modes", len(tasks))
+    seeds = [(seed, number) for number in range(1, _SEARCHES + 1)]
+    found = runner.distribute(partial(_descend, part), seeds, "Looking for modes", _SEARCHES)
     modes = sorted((mode for path in found for mode in path), key=lambda mode: -mode.log_mass)
     if rows > _SEARCH_ROWS:
         modes = sorted(_rescored(whole, modes), key=lambda mode: -mode.log_mass)
@@ -52,9 +54,9 @@ def starts(
     return (distinct + distinct[:1] * chains)[:chains]
 
 
-def _descend(task: tuple[Search, np.random.Generator], report: Report) -> list[Mode]:
+def _descend(search: Search, seed: tuple[int, int], report: Report) -> list[Mode]:
     """Fits from too many components down to the fewest, merging two at a time."""
-    search, random = task
+    random = np.random.default_rng(seed)
     allowed = np.flatnonzero(search.log_prior > -np.inf)
     first = int(np.clip(_FIRST_COUNT, allowed[0], allowed[-1]))
     while True:

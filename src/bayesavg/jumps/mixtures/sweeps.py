@@ -13,16 +13,18 @@ from numpy.typing import NDArray
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.jit import inlined, kernel
 from bayesavg.core.streams import uniform
-from bayesavg.jumps.mixtures import births, gibbs, likelihood, sorting, splits
+from bayesavg.jumps.mixtures import births, gibbs, likelihood, sketch, sorting, splits
 from bayesavg.jumps.mixtures.plan import Plan
 from bayesavg.jumps.mixtures.state import Chain
 
 _BIRTH, _SPLIT, _TRANSFER = range(3)
-"""Places in a `Plan`. Each is also how many components the move drops, unless it lowers k."""
+"""Each is also how many components the move drops, unless it lowers k."""
 
 
 @kernel
-def advance(chain: Chain, plan: Plan, trace: NDArray[np.int16], kept: Floats) -> int:
+def advance(
+    chain: Chain, sketched: Chain, plan: Plan, trace: NDArray[np.int16], kept: Floats
+) -> int:
     """Run a sweep for each cell of `trace`, which gets k. Returns the rows of `kept` filled.
 
     After each row of the trace, a row of `kept` gets each component's mass, mean and factor.
@@ -33,16 +35,14 @@ def advance(chain: Chain, plan: Plan, trace: NDArray[np.int16], kept: Floats) ->
             likelihood.refresh(chain)
             if plan.duration:
                 births.run_process(chain, plan.duration)
-            for move in range(3):
-                if move == _BIRTH and plan.births:
-                    births.choose_nursery(chain)
-                for _ in range(_attempts(scalars, plan[move])):
-                    _jump(chain, move)
+            _jumps(chain, sketched, plan)
             likelihood.allocate(chain)
-            for _ in range(_attempts(scalars, plan.sortings)):
-                sorting.split_or_merge(chain)
+            peels = _attempts(scalars, plan.peels)
+            for attempt in range(peels + _attempts(scalars, plan.sortings)):
+                sorting.split_or_merge(chain, attempt < peels)
             likelihood.move_rounded(chain)
-            gibbs.draw_parameters(chain)
+            gibbs.draw_components(chain, plan.recount > 0)
+            gibbs.draw_scales(chain)
             trace[draw, sweep] = scalars.k
         for slot in chain.order[: scalars.k]:
             kept[filled, 0] = chain.mass[slot]
@@ -57,6 +57,29 @@ def advance(chain: Chain, plan: Plan, trace: NDArray[np.int16], kept: Floats) ->
 @inlined
 def _attempts(scalars: Any, mean: float) -> int:
     return int(mean + uniform(scalars))
+
+
+@inlined
+def _jumps(chain: Chain, sketched: Chain, plan: Plan) -> None:
+    """On the sketch, and then on the rows. The order is random, so that they can be reversed."""
+    scalars, total = chain.scalars[0], plan.births + plan.splits + plan.transfers
+    if plan.births:
+        births.choose_nursery(chain)
+    k, level = scalars.k, sketch.enter(chain, sketched) if plan.sketched else 0.0
+    for stage in range(0 if plan.sketched else 1, 2):  # One call of _jump halves the compiling.
+        own = chain if stage else sketched
+        for _ in range(_attempts(scalars, total if stage else plan.sketched)):
+            u = total * uniform(scalars)
+            _jump(
+                own,
+                _BIRTH
+                if u < plan.births
+                else _SPLIT
+                if u < plan.births + plan.splits
+                else _TRANSFER,
+            )
+        if not stage:
+            sketch.leave(chain, level, k)
 
 
 @inlined
@@ -81,7 +104,7 @@ def _jump(chain: Chain, move: int) -> None:
     for slot in order[k : new + dropped]:
         likelihood.evaluate(chain, slot)
     slots = order[dropped : new + dropped]
-    proposed = likelihood.log_likelihood(chain.density, chain.notes, chain.mass, slots)
+    proposed = likelihood.log_likelihood(chain, slots)
     if math.log(uniform(scalars)) < log_ratio + proposed - scalars.log_likelihood:
         for position in range(min(dropped, new)):
             _swap(order, position, new + dropped - 1 - position)
