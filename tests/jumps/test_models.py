@@ -186,7 +186,7 @@ def test_fixed_discrete_and_two_peaked_models(sample):
             np.trapezoid(np.exp(log_likelihood(grid**2)) * stats.norm(0.5, 2).pdf(grid), grid),
         ]
     )
-    result = sample(models, prior={"peaks": 1, "fixed": 500, "discrete": 2}, **QUICK)
+    result = sample(models, model_prior={"peaks": 1, "fixed": 500, "discrete": 2}, **QUICK)
     truth = evidence * [500, 2, 1] / (evidence @ [500, 2, 1])
     assert (np.abs(result.weights - truth) < 4 * result.table["weight_error"]).all()
     assert result.samples["fixed"].columns.empty
@@ -199,7 +199,7 @@ def test_rounds_add_up():
 
 
 def test_averages_summary_and_plots():
-    result = ba.reversible_jump(RATES, SPLIT, prior=[math.exp(LOG_FACTOR), 1], **QUICK)
+    result = ba.reversible_jump(RATES, SPLIT, model_prior=[math.exp(LOG_FACTOR), 1], **QUICK)
     average = result.average({"one": lambda t: t["rate"], "two": lambda t: t[0]}).iloc[0]
     assert abs(average["mean"] - (35 / 3 + 3 / 2) / 2) < 4 * average["error"] < 0.3
     assert result.samples["two"].mean().to_numpy() == pytest.approx([1.5, 17], rel=0.04)
@@ -209,8 +209,9 @@ def test_averages_summary_and_plots():
         assert {t.get_text() for t in draw(Figure().subplots()).get_yticklabels()} == set(RATES)
 
 
-def test_one_seed_gives_one_answer():
-    one, two = (ba.product_space(RATES, workers=workers, **QUICK) for workers in (None, 2))
+def test_one_seed_gives_one_answer(tmp_path):
+    one = ba.product_space(RATES, **QUICK)
+    two = ba.product_space(RATES, workers=2, checkpoint=tmp_path / "run", **QUICK)
     assert one.table.equals(two.table)
 
 
@@ -232,7 +233,7 @@ def test_a_shared_parameter_that_the_models_disagree_on_is_doubted():
         (lambda: ba.reversible_jump({"one": ONE, "two": len}), "must be a Model"),
         (lambda: ba.reversible_jump(RATES, automatic=False), "No jumps lead"),
         (lambda: ba.reversible_jump(RATES, replace(SPLIT, target="tow")), "Did you mean 'two'"),
-        (lambda: ba.reversible_jump(RATES, prior=[1, 2, 3]), "2 weights"),
+        (lambda: ba.reversible_jump(RATES, model_prior=[1, 2, 3]), "2 weights"),
         (lambda: ba.product_space(RATES, "rate"), "'two'"),
         (
             lambda: ba.product_space({"a": TWO, "b": ba.Model(sum, [stats.norm()] * 2)}, "theta"),

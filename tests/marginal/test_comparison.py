@@ -22,13 +22,13 @@ def given(logs, errors):
 
 
 def test_probabilities_under_prior_weights():
-    found = ba.compare(MODELS, prior={"fair": 2, "$low$": 7, "flat": 1})
+    found = ba.compare(MODELS, model_prior={"fair": 2, "$low$": 7, "flat": 1})
     expected = EVIDENCE * [1, 2, 7] / (EVIDENCE @ [1, 2, 7])
     assert list(found.weights.index) == list(MODELS)
     np.testing.assert_allclose(found.weights, expected)
     np.testing.assert_allclose(found.bayes_factors("flat")["bayes_factor"], EVIDENCE / EVIDENCE[0])
     assert (found.table["weight_error"] == 0).all()
-    assert ba.compare(MODELS, prior=[0, 1, 0]).weights.tolist() == [0, 1, 0]
+    assert ba.compare(MODELS, model_prior=[0, 1, 0]).weights.tolist() == [0, 1, 0]
 
 
 def test_errors_propagate_as_simulation_says():
@@ -140,9 +140,9 @@ def test_the_plot_shows_each_weight():
 @pytest.mark.parametrize(
     ("act", "message"),
     [
-        (lambda: ba.compare(MODELS, prior=[1, 2]), "3 weights"),
-        (lambda: ba.compare(MODELS, prior=[1, -1, 1]), "none negative"),
-        (lambda: ba.compare(MODELS, prior={"flat": 1}), "must name the models"),
+        (lambda: ba.compare(MODELS, model_prior=[1, 2]), "3 weights"),
+        (lambda: ba.compare(MODELS, model_prior=[1, -1, 1]), "none negative"),
+        (lambda: ba.compare(MODELS, model_prior={"flat": 1}), "must name the models"),
         (lambda: ba.compare(MODELS, scale="kass"), "Unknown scale"),
         (lambda: ba.compare(MODELS, window=0.05), "above 1"),
         (lambda: ba.compare(given([0, math.nan], [0, 0])), "'b' has the log evidence nan"),

@@ -273,3 +273,19 @@ def test_bad_input_names_its_cause(changes, message):
     good = {"draws": DRAWS, "log_density": REGRESSION.log_density, "bounds": REGRESSION.bounds}
     with pytest.raises(ba.InputError, match=message):
         ba.evidence_from_draws(**good | changes)
+
+
+@pytest.mark.parametrize("method", ["bridge", "warp3"])
+@pytest.mark.parametrize("unit", [1e-170, 1e170, 1e300])
+def test_any_unit_serves(unit, method):
+    units = np.array([unit, 1])
+    draws = np.random.default_rng(0).normal(size=(4, 500, 2)) * units
+
+    def log_density(points):
+        return -0.5 * ((points / units) ** 2).sum(axis=1)
+
+    z = ba.evidence_from_draws(draws, log_density, method=method, vectorized=True)
+    assert abs(z.log_evidence - np.log(2 * np.pi * unit)) < 4 * z.error < 0.02
+    assert "inf" not in repr(z)
+    averaged = ba.compare({"one": z, "two": z}).average(lambda points: points)
+    assert (averaged["sd"] / units).to_numpy() == pytest.approx(1, abs=0.05)

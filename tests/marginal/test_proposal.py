@@ -4,13 +4,13 @@ from marginal import harder
 from scipy import stats
 
 from bayesavg.marginal.calls import Caller
-from bayesavg.marginal.mixture import FREEDOM, SKIRT, Mixture
+from bayesavg.marginal.mixture import FREEDOM, SKIRT, SkirtedNormals
 from bayesavg.marginal.mixture_fit import first_guess, refit
 from bayesavg.marginal.moves import Chains, Kernel
 from bayesavg.marginal.proposal import Proposal
 from bayesavg.marginal.target import Target
 
-MIXTURE = Mixture(
+MIXTURE = SkirtedNormals(
     np.array([0.3, 0.7]),
     np.array([[0.0, 1], [2, -1]]),
     np.array([[[1, 0.5], [-0.2, 2]], [[0.3, 0], [0.4, 0.5]]]),
@@ -66,7 +66,9 @@ def test_straightening_fits_a_bent_funnel(fitted):
 
 @pytest.mark.parametrize("straightened", [False, True])
 def test_moves_keep_their_target_whatever_the_proposal(straightened, fitted):
-    plain = Mixture(np.array([0.5, 0.5]), np.eye(2, 3), np.stack([np.eye(3), 0.4 * np.eye(3)]))
+    plain = SkirtedNormals(
+        np.array([0.5, 0.5]), np.eye(2, 3), np.stack([np.eye(3), 0.4 * np.eye(3)])
+    )
     model = harder.normal_means([0.0] * 3, 1, 1).model()
     target = Target(model.prior, Caller(model.log_likelihood), np.random.default_rng(0), 10**6)
     starts = target.from_prior(20_000)

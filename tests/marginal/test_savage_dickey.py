@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from marginal.posteriors import normal
 from scipy import stats
+from scipy.special import betaln
 
 import bayesavg as ba
 
@@ -67,7 +68,24 @@ def test_bad_input(prior, at, message):
         ba.savage_dickey(np.random.default_rng(0).random(200), prior, at)
 
 
-def test_a_density_that_falls_to_zero_at_the_bound_is_not_converged():
-    draws = np.random.default_rng(0).beta(2, 9, 20_000)
-    with pytest.warns(ba.ReliabilityWarning, match="does not settle"):
-        assert not ba.savage_dickey(draws, stats.uniform(), at=0).converged
+@pytest.mark.parametrize("count", [200, 1000, 4000, 20_000])
+@pytest.mark.parametrize("shape", [0.5, 2, 3])
+def test_a_density_that_is_zero_or_infinite_at_the_bound_is_not_converged(shape, count):
+    for seed in range(3):
+        draws = np.random.default_rng(seed).beta(shape, 9, count)
+        with pytest.warns(ba.ReliabilityWarning, match="bound|extrapolation"):
+            assert not ba.savage_dickey(draws, stats.uniform(), at=0).converged
+
+
+def test_a_pole_that_the_prior_shares_is_no_fault():
+    found = ba.savage_dickey(np.random.default_rng(0).beta(0.5, 9.5, 8000), stats.beta(0.5, 0.5))
+    truth = betaln(0.5, 0.5) - betaln(0.5, 9.5)
+    assert abs(found.log_bayes_factor - truth) < 3 * found.error < 0.15
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_any_unit_serves(unit):
+    found = ba.savage_dickey(
+        np.random.default_rng(0).normal(0, unit, 4000), stats.norm(0, 2 * unit)
+    )
+    assert abs(found.log_bayes_factor - np.log(2)) < 3 * found.error < 0.25

@@ -1,9 +1,9 @@
-"""Calls a user's log density on many points: checked, counted, and in parallel if asked."""
+"""Calls a user's log density on many points: checked, counted, and wherever the runner says."""
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
@@ -11,19 +11,20 @@ from typing import Any, NoReturn
 import numpy as np
 
 from bayesavg.core.arrays import Floats
-from bayesavg.core.checks import whole_number
 from bayesavg.core.errors import InputError
 from bayesavg.core.progress import ProgressBar
+from bayesavg.core.tasks import Report, Runner
 from bayesavg.marginal.layout import Layout
 
 # The same whatever the workers, so that a vectorised function rounds in the same way.
 _VECTOR_ROWS = 256
-_PLAIN_ROWS, _PARALLEL_ROWS = 128, 16
+_PLAIN_ROWS, _SERIAL_ROWS = 16, 256
+_IN_PLACE = Runner(1, progress=False)
 
 
 @dataclass(frozen=True)
 class LogFunction:
-    """The user's function, taking rows of numbers. It pickles if the function does."""
+    """The user's function, taking rows of numbers."""
 
     function: Callable[[Any], Any]
     layout: Layout
@@ -103,35 +104,36 @@ def _described(result: Any) -> str:
 
 
 class Caller:
-    """Spreads batches over an executor, counts the points, and keeps the best value seen."""
+    """Runs batches of points as tasks, counts the points, and keeps the best value seen."""
 
     def __init__(
-        self,
-        function: LogFunction,
-        executor: Executor | None = None,
-        bar: ProgressBar | None = None,
+        self, function: LogFunction, runner: Runner = _IN_PLACE, bar: ProgressBar | None = None
     ) -> None:
         self.calls, self.best = 0, -math.inf
-        self._function, self._executor, self._bar = function, executor, bar
-        self._expected = 1.0
+        self._function, self._runner, self._bar = function, runner, bar
+        self._expected, self._token, self._recalled = 1.0, os.urandom(8), 0
+        # A plain function's values do not depend on the chunks. Alone, longer ones cost less.
+        is_alone = runner.workers == 1 and runner.remote is None and runner.journal is None
+        plain_rows = _SERIAL_ROWS if is_alone else _PLAIN_ROWS
+        self._rows = _VECTOR_ROWS if function.vectorized else plain_rows
 
     def __call__(self, values: Floats, excuse: Callable[[Floats], None] | None = None) -> Floats:
         """`excuse` gets the points at which arithmetic fails. Unless it raises, they give -inf."""
-        rows = _PLAIN_ROWS if self._executor is None else _PARALLEL_ROWS
-        rows = _VECTOR_ROWS if self._function.vectorized else rows
-        chunks = [values[start : start + rows] for start in range(0, len(values), rows)]
+        chunks = [values[start : start + self._rows] for start in range(0, len(values), self._rows)]
         self._expected = max(self._expected, self.calls + len(values))
+        work = partial(_evaluate, self._function, excuse is not None, self._token)
         results = [np.empty(0)]
-        function = partial(self._function, lenient=excuse is not None)
-        answers = (self._executor.map if self._executor else map)(function, chunks)
-        for chunk, logs in zip(chunks, answers, strict=True):
-            if excuse and (failed := np.isnan(logs)).any():
-                excuse(chunk[failed])
-                logs[failed] = -math.inf
-            results.append(logs)
-            self.calls += len(logs)
-            if self._bar:
-                self._bar.show(min(self.calls / self._expected, 0.99))
+        with contextlib.closing(self._runner.distribute(work, chunks, "", 1)) as answers:
+            for chunk, (logs, token) in zip(chunks, answers, strict=True):
+                if token != self._token:
+                    self._check_recalled(chunk, logs)
+                if excuse and (failed := np.isnan(logs)).any():
+                    excuse(chunk[failed])
+                    logs[failed] = -math.inf
+                results.append(logs)
+                self.calls += len(logs)
+                if self._bar:
+                    self._bar.show(min(self.calls / self._expected, 0.99))
         logs = np.concatenate(results)
         self.best = float(logs.max(initial=self.best))
         return logs
@@ -140,19 +142,32 @@ class Caller:
         """Tell the progress bar about how many calls are still to come."""
         self._expected = self.calls + calls
 
+    def _check_recalled(self, chunk: Floats, logs: Floats) -> None:
+        """Repeat a call of the checkpoint's chunks 1, 2, 4, ..., which lead into the posterior.
 
-@contextlib.contextmanager
-def calling(
-    function: LogFunction, workers: int | None, executor: Executor | None, progress: bool
-) -> Iterator[Caller]:
-    """Threads run only on request, since the user's function may not be safe in them."""
-    if executor is not None and not hasattr(executor, "map"):
-        raise InputError(f"executor must be a concurrent.futures.Executor; got {executor!r}.")
-    threads = 1 if workers is None else whole_number("workers", workers, 1)
-    with contextlib.ExitStack() as cleanup:
-        if executor is None and threads > 1:
-            executor = ThreadPoolExecutor(threads)
-            cleanup.callback(executor.shutdown, wait=False, cancel_futures=True)
-        if bar := ProgressBar(f"Evaluating the {function.what}") if progress else None:
-            cleanup.callback(bar.close)
-        yield Caller(function, executor, bar)
+        An edited function may differ only there.
+        """
+        self._recalled += 1
+        if self._recalled.bit_count() > 1:
+            return
+        best = int(np.fmax(logs, -math.inf).argmax())
+        [now] = values_at(self._function, chunk[[best]], self._runner.unrecorded())
+        if not np.isclose(now, logs[best], 1e-9, 1e-9, equal_nan=True):
+            raise InputError(
+                f"The checkpoint is from another {self._function.what}, which gave {logs[best]} "
+                f"and not {now} at {self._function.layout.show(chunk[best])}. Delete it to start "
+                "again, or name another file."
+            )
+
+
+def values_at(function: LogFunction, points: Floats, runner: Runner) -> Floats:
+    """Uncounted, and NaN where arithmetic fails."""
+    work = partial(_evaluate, function, True, b"")
+    return np.concatenate([logs for logs, _ in runner.distribute(work, points[:, None], "", 1)])
+
+
+def _evaluate(
+    function: LogFunction, lenient: bool, token: bytes, chunk: Floats, _: Report
+) -> tuple[Floats, bytes]:
+    """The token tells this run's results from those that a checkpoint recalls."""
+    return function(chunk, lenient), token

@@ -106,9 +106,15 @@ def with_copies_together(draws: Floats, rng: Generator) -> Ints:
     return np.argsort(groups, kind="stable")[None]
 
 
+def unit_of(draws: Floats) -> Floats:
+    """A power of two for each parameter, in which the squares of its draws are of safe size."""
+    columns = np.abs(draws.reshape(-1, draws.shape[-1]).T, order="C")
+    return np.asarray(np.ldexp(0.5, np.frexp(columns.max(axis=1))[1]))
+
+
 def disagreement(draws: Floats) -> list[Notice]:
     """A notice if the halves of (chain, draw, parameter) draws differ too much."""
-    if (largest := float(r_hat(draws).max())) <= _GOOD_R_HAT:
+    if (largest := float(r_hat(draws / unit_of(draws)).max())) <= _GOOD_R_HAT:
         return []
     if largest <= _MOST_R_HAT:
         text = f"The chains mix slowly (R-hat {largest:.2f}). The error allows for that."

@@ -14,7 +14,7 @@ from bayesavg.marginal.averages import chain_variance, few_terms, log_mean, repl
 from bayesavg.marginal.bridge import bridge
 from bayesavg.marginal.drawn import Drawn, Split
 from bayesavg.marginal.estimate import Estimate, not_converged
-from bayesavg.marginal.mixture import Mixture
+from bayesavg.marginal.mixture import SkirtedNormals
 from bayesavg.marginal.mixture_fit import first_guess, refit
 from bayesavg.marginal.warp import Warp
 
@@ -134,7 +134,7 @@ def harmonic_mean(drawn: Drawn, settings: Settings) -> Estimate:
     return Estimate(-log_mean(-drawn.seen[draws])[0], None, notices=(not_converged(reason),))
 
 
-def _best_proposal(drawn: Drawn, split: Split) -> Warp | Mixture:
+def _best_proposal(drawn: Drawn, split: Split) -> Warp | SkirtedNormals:
     """A mixture takes longer to fit, so it is tried only if the warp follows the density badly."""
     warp, held_out = Warp.fit(split.training, split.effective_size), drawn.rows(split.held_out)
     logs, dimension = warp.log_density(held_out), held_out.shape[1]
@@ -150,7 +150,7 @@ def _best_proposal(drawn: Drawn, split: Split) -> Warp | Mixture:
 
 
 def _propose(
-    proposal: Warp | Mixture, rng: Generator, replicates: int, each: int
+    proposal: Warp | SkirtedNormals, rng: Generator, replicates: int, each: int
 ) -> tuple[Floats, Floats]:
     """Quasi-random points, replicate by replicate, and their log densities."""
     columns = len(proposal.centre) if isinstance(proposal, Warp) else proposal.dimension + 1
@@ -168,7 +168,7 @@ def _as_it_is(points: Floats, logs: Floats) -> Floats:
 def _ratios(
     drawn: Drawn,
     split: Split,
-    proposal: Warp | Mixture,
+    proposal: Warp | SkirtedNormals,
     points: int,
     rng: Generator,
     reshape: Reshape = _as_it_is,
@@ -181,7 +181,7 @@ def _ratios(
 
 
 def _at_posterior(
-    drawn: Drawn, split: Split, proposal: Warp | Mixture, reshape: Reshape = _as_it_is
+    drawn: Drawn, split: Split, proposal: Warp | SkirtedNormals, reshape: Reshape = _as_it_is
 ) -> Floats:
     draws = drawn.rows(split.held_out)
     logs = reshape(draws, drawn.at_draws(split.held_out).ravel())
@@ -190,7 +190,7 @@ def _at_posterior(
 
 def _at_proposal(
     drawn: Drawn,
-    proposal: Warp | Mixture,
+    proposal: Warp | SkirtedNormals,
     replicates: int,
     each: int,
     rng: Generator,

@@ -16,7 +16,7 @@ from bayesavg.core.weights import thin
 from bayesavg.marginal.blend import Blend, Sample, affordable
 from bayesavg.marginal.estimate import Estimate, not_converged
 from bayesavg.marginal.laplace import find_summit
-from bayesavg.marginal.mixture import Mixture
+from bayesavg.marginal.mixture import SkirtedNormals
 from bayesavg.marginal.probing import Probe, probe
 from bayesavg.marginal.proposal import Proposal
 from bayesavg.marginal.target import Settings, Target, effective_count
@@ -33,7 +33,7 @@ def importance(target: Target, settings: Settings) -> Estimate:
 
 
 def refine(
-    target: Target, precision: float, fitted: Proposal, modes: Mixture | None, draws: Floats
+    target: Target, precision: float, fitted: Proposal, modes: SkirtedNormals | None, draws: Floats
 ) -> Estimate:
     """Improve on `fitted`, which came from `draws`. `modes` keep a share of every round."""
     d, kept = target.dimension, [Proposal(modes)] if modes else []
@@ -54,7 +54,7 @@ def refine(
             break
         pool, masses = _pooled(target, pool, masses, latest.sample, latest.probe.ends)
         if modes and not attempt:
-            fitted = replace(fitted, plain=Mixture.joined([fitted.plain, modes], [0.6, 0.4]))
+            fitted = replace(fitted, plain=SkirtedNormals.joined([fitted.plain, modes], [0.6, 0.4]))
         fitted = fitted.adapted(pool, masses, 3, straighten=latest.sample.efficiency < 0.8)
         count, sighted = following, latest.probe.beyond
         shares = [*blend.better_shares(latest.sample)[-len(shares) :].clip(max=0.15)]

@@ -12,7 +12,7 @@ from bayesavg.core.weights import log_sum
 from bayesavg.marginal import quasi
 from bayesavg.marginal.climbing import Height, Peaks, calls_per_step, climb
 from bayesavg.marginal.estimate import Estimate, not_converged
-from bayesavg.marginal.mixture import Mixture
+from bayesavg.marginal.mixture import SkirtedNormals
 from bayesavg.marginal.mixture_fit import first_guess
 from bayesavg.marginal.modes import Modes, component_at, find_modes, most_isolated
 from bayesavg.marginal.proposal import Proposal
@@ -25,7 +25,7 @@ _CHECK_POINTS, _MOST_CORRECTION, _MOST_MISSED = 512, 0.2, 0.02
 
 @dataclass(frozen=True)
 class Summit:
-    normal: Mixture
+    normal: SkirtedNormals
     """One component, at the highest peak found."""
     log_evidence: float
     smooth: bool
@@ -79,7 +79,7 @@ def find_summit(target: Target) -> Summit:
     return Summit(normal, log_evidence, bool(peaks.smooth[best]), modes)
 
 
-def weigh_normal(target: Target, normal: Mixture, count: int) -> tuple[Floats, Floats]:
+def weigh_normal(target: Target, normal: SkirtedNormals, count: int) -> tuple[Floats, Floats]:
     """Quasi-random standard scores, and the log of posterior / normal at the points they give."""
     scores = ndtri(quasi.uniforms(target.rng, 1, count, target.dimension)[0])
     points = target.at(normal.means + scores @ normal.factors[0].T)
@@ -87,7 +87,7 @@ def weigh_normal(target: Target, normal: Mixture, count: int) -> tuple[Floats, F
     return scores, points.log_posterior - log_normal
 
 
-def normal_draws(target: Target, normal: Mixture) -> Floats:
+def normal_draws(target: Target, normal: SkirtedNormals) -> Floats:
     scores = target.rng.standard_normal((POSTERIOR_DRAWS, target.dimension))
     return target.prior.decode(normal.means + scores @ normal.factors[0].T)[0]
 

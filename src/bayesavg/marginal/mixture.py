@@ -34,7 +34,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Mixture:
+class SkirtedNormals:
     weights: Floats
     means: Floats
     factors: Floats
@@ -48,7 +48,7 @@ class Mixture:
         return type(self)(weights / weights.sum(), self.means[rows], self.factors[rows])
 
     @classmethod
-    def joined(cls, parts: Sequence["Mixture"], shares: Sequence[float] | Floats) -> Self:
+    def joined(cls, parts: Sequence["SkirtedNormals"], shares: Sequence[float] | Floats) -> Self:
         weights = np.concatenate([s * part.weights for part, s in zip(parts, shares, strict=True)])
         means, factors = zip(*((part.means, part.factors) for part in parts), strict=True)
         return cls(weights / weights.sum(), np.concatenate(means), np.concatenate(factors))

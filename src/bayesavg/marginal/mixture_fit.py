@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesavg.core.arrays import Bools, Floats
 from bayesavg.core.weights import thin
-from bayesavg.marginal.mixture import FREEDOM, Mixture, Reading
+from bayesavg.marginal.mixture import FREEDOM, Reading, SkirtedNormals
 from bayesavg.marginal.target import effective_count
 
 _MOST_COMPONENTS = 64
@@ -12,14 +12,16 @@ _LEAST_GAIN = 0.001
 """A split must add this much to the mean log density."""
 
 
-def first_guess(points: Floats) -> Mixture:
+def first_guess(points: Floats) -> SkirtedNormals:
     """One component, from quantiles, since a prior may have no moments."""
     low, middle, high = np.quantile(points, [0.16, 0.5, 0.84], axis=0)
     spread = np.where(high > low, (high - low) / 2, 1.0)
-    return Mixture(np.ones(1), middle[None], np.diag(spread)[None])
+    return SkirtedNormals(np.ones(1), middle[None], np.diag(spread)[None])
 
 
-def refit(mixture: Mixture, points: Floats, weights: Floats, rounds: int = 1) -> Mixture:
+def refit(
+    mixture: SkirtedNormals, points: Floats, weights: Floats, rounds: int = 1
+) -> SkirtedNormals:
     """Improve `mixture`. Weights sum to one. Each round may double the number of components."""
     mixture = _pruned(_iterated(mixture, points, weights, 2), points, weights)
     for _ in range(rounds):
@@ -30,20 +32,24 @@ def refit(mixture: Mixture, points: Floats, weights: Floats, rounds: int = 1) ->
     return mixture
 
 
-def _iterated(mixture: Mixture, points: Floats, weights: Floats, steps: int) -> Mixture:
+def _iterated(
+    mixture: SkirtedNormals, points: Floats, weights: Floats, steps: int
+) -> SkirtedNormals:
     for _ in range(steps):
         reading = mixture.read(points)
         mixture = _updated(mixture, points, reading.shares * weights, _pulls(mixture, reading))
     return mixture
 
 
-def _pulls(mixture: Mixture, reading: Reading) -> Floats:
+def _pulls(mixture: SkirtedNormals, reading: Reading) -> Floats:
     """How much each point counts in a component's moments: less, far out in the skirt."""
     in_skirt = (FREEDOM + mixture.dimension) / (FREEDOM + reading.squares)
     return np.asarray(1 - reading.heavy + reading.heavy * in_skirt)
 
 
-def _updated(mixture: Mixture, points: Floats, masses: Floats, pulls: Floats) -> Mixture:
+def _updated(
+    mixture: SkirtedNormals, points: Floats, masses: Floats, pulls: Floats
+) -> SkirtedNormals:
     """The M step, in each component's own standard coordinates, where rounding does no harm."""
     totals, d = masses.sum(axis=1), mixture.dimension
     alive = np.flatnonzero(totals > 1e-7 * totals.max())
@@ -58,7 +64,7 @@ def _updated(mixture: Mixture, points: Floats, masses: Floats, pulls: Floats) ->
     counts = totals[alive] ** 2 / np.einsum("kn,kn->k", masses, masses)[alive]
     old = mixture.factors[alive]
     means = mixture.means[alive] + np.einsum("kij,kj->ki", old, shifts)
-    return Mixture(
+    return SkirtedNormals(
         totals[alive] / totals[alive].sum(), means, old @ _shrunk_roots(scatters, counts)
     )
 
@@ -83,7 +89,7 @@ def component_price(dimension: int) -> float:
     return 2 * dimension + 4 + dimension * (dimension - 1) / 4
 
 
-def _pruned(mixture: Mixture, points: Floats, weights: Floats) -> Mixture:
+def _pruned(mixture: SkirtedNormals, points: Floats, weights: Floats) -> SkirtedNormals:
     """Without the components that the others can stand in for."""
     if len(mixture) == 1:
         return mixture
@@ -101,7 +107,7 @@ def _pruned(mixture: Mixture, points: Floats, weights: Floats) -> Mixture:
     return mixture if len(kept) == len(mixture) else _iterated(mixture[kept], points, weights, 1)
 
 
-def _grown(mixture: Mixture, points: Floats, weights: Floats) -> Mixture:
+def _grown(mixture: SkirtedNormals, points: Floats, weights: Floats) -> SkirtedNormals:
     masses, room = mixture.read(points).shares * weights, _MOST_COMPONENTS - len(mixture)
     parts = [mixture[k : k + 1] for k in range(len(mixture))]
     for k in np.argsort(-mixture.weights):
@@ -109,15 +115,17 @@ def _grown(mixture: Mixture, points: Floats, weights: Floats) -> Mixture:
             rows, shares = thin(masses[k] / mass, 500 + 100 * mixture.dimension, 0.5)
             parts[k] = _split(parts[k], points[rows], shares / shares.sum(), _LEAST_GAIN / mass)
             room -= len(parts[k]) - 1
-    return Mixture.joined(parts, mixture.weights)
+    return SkirtedNormals.joined(parts, mixture.weights)
 
 
-def _split(single: Mixture, points: Floats, weights: Floats, least_gain: float) -> Mixture:
+def _split(
+    single: SkirtedNormals, points: Floats, weights: Floats, least_gain: float
+) -> SkirtedNormals:
     """Two components in place of one, if they fit enough better."""
     count, d = effective_count(weights), single.dimension
     if count < 4 * (d + 2):
         return single
-    reading, twins = single.read(points), Mixture.joined([single, single], [1, 1])
+    reading, twins = single.read(points), SkirtedNormals.joined([single, single], [1, 1])
     pulls, needed = _pulls(single, reading), max(component_price(d) / count, least_gain)
     standard = (points - single.means[0]) @ single.inverses[0].T
     pairs = [
@@ -125,7 +133,7 @@ def _split(single: Mixture, points: Floats, weights: Floats, least_gain: float) 
         for side in _cuts(standard, reading.squares[0], weights * pulls[0] ** 2)
     ]
 
-    def gain(pair: Mixture) -> float:
+    def gain(pair: SkirtedNormals) -> float:
         return float(weights @ (pair.read(points).log_density - reading.log_density))
 
     gains = [gain(pair) for pair in pairs]

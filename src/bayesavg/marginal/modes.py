@@ -9,7 +9,7 @@ from scipy.special import expit
 from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.weights import log_sum
 from bayesavg.marginal.climbing import Peaks, calls_per_step, climb
-from bayesavg.marginal.mixture import Mixture
+from bayesavg.marginal.mixture import SkirtedNormals
 from bayesavg.marginal.mixture_fit import first_guess
 from bayesavg.marginal.proposal import Proposal
 from bayesavg.marginal.target import Points, Target
@@ -37,13 +37,13 @@ class _Cover:
         return np.asarray(heights > np.logaddexp.reduce(expected, initial=-math.inf) + _SURPRISE)
 
     @property
-    def mixture(self) -> Mixture:
-        return Mixture.joined([part.plain for part in self.parts], [1] * len(self.parts))
+    def mixture(self) -> SkirtedNormals:
+        return SkirtedNormals.joined([part.plain for part in self.parts], [1] * len(self.parts))
 
 
 @dataclass(frozen=True)
 class Modes:
-    mixture: Mixture | None
+    mixture: SkirtedNormals | None
     missed: float
     """About what share of the posterior lies in smooth modes that were not known."""
 
@@ -62,7 +62,9 @@ def find_modes(target: Target, seen: Points, known: Proposal, log_evidence: floa
     if len(cover.parts) == 1:
         return Modes(None, 0.0)
     masses = np.array(cover.masses[1:]) - max(cover.masses[1:])
-    modes = Mixture.joined([part.plain for part in cover.parts[1:]], np.exp(masses.clip(-99) / 3))
+    modes = SkirtedNormals.joined(
+        [part.plain for part in cover.parts[1:]], np.exp(masses.clip(-99) / 3)
+    )
     missed = float(expit(log_sum(np.array(cover.missed)) - log_evidence))
     return Modes(modes[masses > _LEAST_LOG_SHARE], missed)
 
@@ -94,7 +96,7 @@ def _hunt(target: Target, seen: Points, cover: _Cover, max_calls: int) -> None:
         seen = Points.joined([seen, fresh[np.isfinite(fresh.log_posterior)]])
 
 
-def component_at(target: Target, peaks: Peaks, k: int) -> Mixture:
+def component_at(target: Target, peaks: Peaks, k: int) -> SkirtedNormals:
     """Laplace's approximation, or where curvature misleads, axes as long as the density lasts."""
     centre, axes = peaks.free[k], peaks.frames[k]
     offsets = np.multiply.outer(np.stack([_REACHES, -_REACHES]), axes.T)
@@ -102,7 +104,7 @@ def component_at(target: Target, peaks: Peaks, k: int) -> Mixture:
         heights = target.at(centre + offsets.reshape(-1, len(centre))).log_posterior
         within = (heights.reshape(offsets.shape[:3]) > peaks.heights[k] - 1).cumprod(axis=1)
         axes = axes * _REACHES[np.maximum(within.sum(axis=1).max(axis=0) - 1, 0)] * 1.4
-    return Mixture(np.ones(1), centre[None], axes[None])
+    return SkirtedNormals(np.ones(1), centre[None], axes[None])
 
 
 def _add(target: Target, cover: _Cover, peaks: Peaks, keep_smooth: bool) -> bool:
@@ -135,7 +137,7 @@ def most_isolated(points: Points) -> Ints:
     return np.asarray(order[np.argsort(-nearest / np.sqrt(squares + 1e-300))])
 
 
-def _least_expected(target: Target, points: Points, known: Mixture) -> Ints:
+def _least_expected(target: Target, points: Points, known: SkirtedNormals) -> Ints:
     """Points in order of how much higher they are than normal tails would have them.
 
     A mode may be normal in the free coordinates or in the parameters, so the nearer view counts.

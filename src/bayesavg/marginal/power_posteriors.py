@@ -17,7 +17,7 @@ from bayesavg.core.errors import InputError
 from bayesavg.core.weights import log_sum, normalise
 from bayesavg.marginal.estimate import REPLICATES, Estimate, not_converged, replicate_error
 from bayesavg.marginal.exploration import Exploration, audited, look_around
-from bayesavg.marginal.mixture import Mixture
+from bayesavg.marginal.mixture import SkirtedNormals
 from bayesavg.marginal.moves import Chains, Kernel
 from bayesavg.marginal.proposal import Proposal
 from bayesavg.marginal.target import Points, Settings, Target, resample
@@ -111,10 +111,10 @@ def _follow(target: Target, settings: Settings, overlap: float, every_sweep: boo
     return _Path(powers, np.array(log_ratios), np.array(means), np.array(variances), ends, found)
 
 
-def _with_modes(stage: Stage, modes: Mixture) -> Stage:
+def _with_modes(stage: Stage, modes: SkirtedNormals) -> Stage:
     """Lets chains jump to modes that the pilot lost, which are wider at a lower power."""
     widened = replace(modes, factors=modes.factors / math.sqrt(stage.power))
-    mixture = Mixture.joined([stage.kernel.proposal.plain, widened], [0.6, 0.4])
+    mixture = SkirtedNormals.joined([stage.kernel.proposal.plain, widened], [0.6, 0.4])
     return replace(stage, kernel=Kernel.of(Proposal(mixture)), sweeps=stage.sweeps + 4)
 
 

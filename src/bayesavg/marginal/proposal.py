@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesavg.core.arrays import Floats
 from bayesavg.core.weights import thin
-from bayesavg.marginal.mixture import Mixture
+from bayesavg.marginal.mixture import SkirtedNormals
 from bayesavg.marginal.mixture_fit import component_price, refit
 from bayesavg.marginal.straightening import Straightening
 from bayesavg.marginal.straightening_fit import fit_straightening, parameter_count
@@ -24,16 +24,16 @@ _FEELER_SHARE, _FEELER_LENGTH, _MOST_FEELERS = 0.12, 4.0, 8
 
 @dataclass(frozen=True)
 class Proposal:
-    plain: Mixture
+    plain: SkirtedNormals
     """Fitted to the points as they are."""
     straightening: Straightening | None = None
-    straight: Mixture | None = None
+    straight: SkirtedNormals | None = None
     """Fitted to the straightened points."""
     straightened: bool = False
     """Which of the two serves."""
 
     @cached_property
-    def mixture(self) -> Mixture:
+    def mixture(self) -> SkirtedNormals:
         """In straightened coordinates it has feelers: components that are long in one parent.
 
         A fit to points that stop short of a funnel's neck would else confirm itself for ever.
@@ -45,8 +45,10 @@ class Proposal:
             return self.straight
         (places, children), d = np.array(parents).T, self.plain.dimension
         lengths = 1 + (_FEELER_LENGTH - 1) * np.eye(d)[places]
-        feelers = Mixture(children / children.sum(), 0 * lengths, lengths[:, None] * np.eye(d))
-        return Mixture.joined([self.straight, feelers], [1 - _FEELER_SHARE, _FEELER_SHARE])
+        feelers = SkirtedNormals(
+            children / children.sum(), 0 * lengths, lengths[:, None] * np.eye(d)
+        )
+        return SkirtedNormals.joined([self.straight, feelers], [1 - _FEELER_SHARE, _FEELER_SHARE])
 
     @property
     def rivals(self) -> list[Self]:
@@ -82,7 +84,7 @@ class Proposal:
         if not (straightening := fit_straightening(points[rows], shares / shares.sum())):
             return unbent
         inner, log_jacobian = straightening.forward(points)
-        start = self.straight or Mixture(np.ones(1), np.zeros((1, d)), np.eye(d)[None])
+        start = self.straight or SkirtedNormals(np.ones(1), np.zeros((1, d)), np.eye(d)[None])
         straight = refit(start, inner, weights, rounds)
 
         gain = weights @ (straight.log_density(inner) + log_jacobian - plain.log_density(points))

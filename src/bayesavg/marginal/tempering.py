@@ -10,7 +10,7 @@ import numpy as np
 from bayesavg.core.arrays import Floats
 from bayesavg.core.weights import log_sum, normalise
 from bayesavg.marginal.climbing import climb
-from bayesavg.marginal.mixture import Mixture
+from bayesavg.marginal.mixture import SkirtedNormals
 from bayesavg.marginal.mixture_fit import first_guess
 from bayesavg.marginal.moves import Chains, Kernel
 from bayesavg.marginal.proposal import Proposal
@@ -114,7 +114,7 @@ def _leap(target: Target, stage: Stage, max_calls: int) -> Stage | None:
     peaks = climb(target, best, frame, 0.01, 60, min(max_calls, target.caller.calls + 10 * count))
     if not peaks.smooth[0] or target.caller.calls + count > max_calls:
         return None
-    normal = Mixture(np.ones(1), peaks.free, peaks.frames)
+    normal = SkirtedNormals(np.ones(1), peaks.free, peaks.frames)
     drawn = target.at(normal.sample(target.rng, count))
     log_weights = drawn.log_posterior - normal.log_density(drawn.free)
     log_evidence, weights = log_sum(log_weights) - math.log(count), normalise(log_weights)

@@ -14,7 +14,7 @@ from bayesavg.core.errors import InputError, Notice
 from bayesavg.core.weights import log_sum
 from bayesavg.marginal.estimate import Estimate, not_converged
 from bayesavg.marginal.laplace import find_summit, normal_draws, weigh_normal
-from bayesavg.marginal.mixture import Mixture
+from bayesavg.marginal.mixture import SkirtedNormals
 from bayesavg.marginal.target import Settings, Target
 
 _MOST_STEPS, _LEAST_GAIN, _MOST_GAP = 100, 1e-3, 0.2
@@ -49,11 +49,11 @@ def variational(target: Target, _: Settings) -> Estimate:
     return Estimate(bounds[-1], None, diagnostics, notices, normal_draws(target, normal))
 
 
-def _stepped(normal: Mixture, scores: Floats, residuals: Floats) -> Mixture:
+def _stepped(normal: SkirtedNormals, scores: Floats, residuals: Floats) -> SkirtedNormals:
     """Half a step, and never so far that a variance changes by more than a factor of two."""
     gradient = residuals @ scores / len(scores)
     bends, axes = np.linalg.eigh((scores.T * residuals) @ scores / len(scores))
     factor = normal.factors[0] @ (axes / np.sqrt((1 - bends / 2).clip(0.5, 2)))
     step = (gradient @ axes) / np.sqrt(np.maximum(1 - bends / 2, 0.5)) / 2
     step /= max(np.linalg.norm(step), 1.0)
-    return Mixture(normal.weights, normal.means + factor @ step, factor[None])
+    return SkirtedNormals(normal.weights, normal.means + factor @ step, factor[None])

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from bayesavg.api import arguments
+from bayesavg.api.arguments import checked_level
 from bayesavg.api.evidence.result import Evidence
 from bayesavg.api.evidence.samples import real_numbers
 from bayesavg.api.weighting import Comparison
@@ -18,6 +19,7 @@ from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import number_between, whole_number
 from bayesavg.core.errors import InputError, quoted, unknown_name
 from bayesavg.marginal.averages import chain_variance
+from bayesavg.marginal.drawn import unit_of
 
 _NEGLIGIBLE = 1e-12
 
@@ -59,16 +61,18 @@ class Pool:
         return cls(names, shares, np.asarray(errors[kept], np.float64), values, tables[0].columns)
 
     def table(self, level: float) -> pd.DataFrame:
-        means = np.array([each.mean(axis=0) for each in self.values])
-        within = np.array([each.var(axis=0) for each in self.values])
+        unit = unit_of(np.concatenate(self.values))
+        values = [each / unit for each in self.values]
+        means = np.array([each.mean(axis=0) for each in values])
+        within = np.array([each.var(axis=0) for each in values])
         mean = self.weights @ means
-        noise = [[_variance_of_mean(column) for column in each.T] for each in self.values]
+        noise = [[_variance_of_mean(column) for column in each.T] for each in values]
         # Models drawn with one seed err together, so their errors add and their variances do not.
         from_draws = self.weights @ np.sqrt(noise)
         from_weights = error_of_mean(self.weights, self.errors, means)
-        sizes = [len(each) for each in self.values]
+        sizes = [len(each) for each in values]
         lower, upper = np.quantile(
-            np.concatenate(self.values),
+            np.concatenate(values),
             [(1 - level) / 2, (1 + level) / 2],
             axis=0,
             method="inverted_cdf",
@@ -81,7 +85,7 @@ class Pool:
             "upper": upper,
             "error": np.hypot(from_weights, from_draws),
         }
-        return pd.DataFrame(columns, self.labels)
+        return pd.DataFrame(columns, self.labels).mul(unit, axis=0)
 
     def sample(self, count: int, rng: Generator) -> pd.DataFrame:
         sizes = np.array([len(each) for each in self.values])
@@ -114,7 +118,7 @@ class Averaged(Comparison):
         pandas.DataFrame
             `mean`, `sd`, `lower`, `upper`, and the Monte Carlo `error` of the mean.
         """
-        level = number_between("level", level, 0, 1)
+        level = checked_level(level)
         return self._pool(of, missing).table(level)
 
     def draws(

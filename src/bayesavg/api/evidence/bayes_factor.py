@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from bayesavg.core.checks import number_between
+from bayesavg.api.arguments import checked_level
 from bayesavg.core.errors import Notice
 from bayesavg.core.scales import evidence_label
 from bayesavg.report.document import Document, Facts, Summarised
@@ -38,7 +38,7 @@ class BayesFactor(Summarised):
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """The Bayes factors that the Monte Carlo error leaves open."""
-        level = number_between("level", level, 0, 1)
+        level = checked_level(level)
         reach = math.nan if self.error is None else self.error * float(ndtri((1 + level) / 2))
         return _exp(self.log_bayes_factor - reach), _exp(self.log_bayes_factor + reach)
 

@@ -162,12 +162,15 @@ def compare_evidence(
 def prior_weights(prior: Any, names: list[str]) -> Floats:
     if isinstance(prior, Mapping | pd.Series):
         if set(given := list(prior.keys())) != set(names):
-            raise InputError(f"prior must name the models {quoted(names)}; got {quoted(given)}.")
+            raise InputError(
+                f"model_prior must name the models {quoted(names)}; got {quoted(given)}."
+            )
         prior = [prior[name] for name in names]
-    weights = np.ones(len(names)) if prior is None else real_numbers("prior", prior)
+    weights = np.ones(len(names)) if prior is None else real_numbers("model_prior", prior)
     if weights.shape != (len(names),) or weights.min() < 0 or not 0 < weights.sum() < math.inf:
         raise InputError(
-            f"prior must hold {len(names)} weights, none negative and not all zero; got {prior!r}."
+            f"model_prior must hold {len(names)} weights, none negative and not all zero; "
+            f"got {prior!r}."
         )
     return np.asarray(weights / weights.sum())
 

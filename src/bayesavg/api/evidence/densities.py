@@ -38,6 +38,10 @@ class Density:
         """What to add to `function`'s result for the log density of the parameters themselves."""
         return np.zeros(len(values))
 
+    def examples(self) -> Floats:
+        """Some rows that `function` takes."""
+        return self.sample.rows
+
     def piles(self) -> Piles | None:
         return Piles.find(self.sample.values, self._transform)
 

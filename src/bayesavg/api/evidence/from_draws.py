@@ -2,23 +2,26 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bayesavg.api import arguments
 from bayesavg.api.evidence import densities
+from bayesavg.api.evidence.calling import calling
 from bayesavg.api.evidence.densities import Density
 from bayesavg.api.evidence.result import Evidence
-from bayesavg.core.blas import single_threaded_blas
+from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError
+from bayesavg.io.output import FilePath
 from bayesavg.marginal import chib, from_draws
-from bayesavg.marginal.calls import Caller, calling
-from bayesavg.marginal.drawn import Drawn, disagreement, with_copies_together
+from bayesavg.marginal.calls import Caller
+from bayesavg.marginal.drawn import Drawn, disagreement, unit_of, with_copies_together
 from bayesavg.marginal.estimate import Estimate
 from bayesavg.marginal.from_draws import Settings
+from bayesavg.marginal.piles import Decode
 
 _ESTIMATORS: dict[str, Callable[[Drawn, Settings], Estimate]] = {
     "bridge": from_draws.fitted_bridge,
@@ -47,7 +50,8 @@ def evidence_from_draws(
     latent: arguments.Names = (),
     seed: int = 0,
     workers: int | None = None,
-    executor: Executor | None = None,
+    executor: Any = None,
+    checkpoint: FilePath | None = None,
     progress: bool = True,
 ) -> Evidence:
     """Estimate a model's marginal likelihood from its posterior draws.
@@ -86,10 +90,10 @@ def evidence_from_draws(
         For "chib": the keys of blocks that were drawn, but are integrated out of `log_density`.
     seed
         One seed gives one answer, whatever the workers.
-    workers, executor
-        Threads, or any `concurrent.futures.Executor`, for a costly density.
-    progress
-        Whether a long run shows a bar.
+    workers
+        Threads on which to call the density. By default it is called on this thread alone.
+    executor, checkpoint, progress
+        As in `fit`. A checkpoint records the density's values.
     """
     method = one_of("method", method, [*_ESTIMATORS, "chib"])
     if (method == "chib") != (conditionals is not None) or (latent and method != "chib"):
@@ -102,7 +106,17 @@ def evidence_from_draws(
     iterations = whole_number("max_iterations", max_iterations, 1)
     precision = number_between("precision", precision, 0)
     settings = Settings(_budget(max_calls, density), precision, iterations, rng)
-    with calling(density.function, workers, executor, progress) as caller, single_threaded_blas():
+    identity = "evidence_from_draws", method, density.sample, settings
+    functions = {"": (density.function, density.examples())}
+    run = calling(
+        identity,
+        functions,
+        workers=workers,
+        executor=executor,
+        checkpoint=checkpoint,
+        progress=progress,
+    )
+    with run as [caller]:
         if conditionals is not None:
             estimate = _by_gibbs(density, caller, conditionals, latent, settings)
         else:
@@ -130,6 +144,7 @@ def _by_proposal(density: Density, caller: Caller, method: str, settings: Settin
             'ba.Model(log_likelihood, prior) as log_density, or better, use method="bridge".'
         )
     free, piles = density.free_draws(), density.piles()
+    free = free / (unit := unit_of(free))
     places = with_copies_together(free, settings.rng)
     if piles:
         places = places[piles.clear.ravel()[places]][None]
@@ -137,6 +152,7 @@ def _by_proposal(density: Density, caller: Caller, method: str, settings: Settin
     free = free.reshape(-1, free.shape[-1])[places]
     density.check_spread(free)
     decode = piles.short_of(density.decode) if piles else density.decode
+    decode = partial(_in_units, decode, unit)
     drawn = Drawn(free, decode, caller, lambda draw: density.sample.show(places.item(draw)))
     caller.expect(settings.calls)
     estimate = _ESTIMATORS[method](drawn, settings)
@@ -145,6 +161,11 @@ def _by_proposal(density: Density, caller: Caller, method: str, settings: Settin
         return piles.whole(estimate)
     logs = drawn.seen[np.argsort(places, axis=None)] if density.is_likelihood else None
     return dataclasses.replace(estimate, log_likelihoods=logs)
+
+
+def _in_units(decode: Decode, unit: Floats, free: Floats) -> tuple[Floats, Floats]:
+    values, logs = decode(free * unit)
+    return values, logs + np.log(unit).sum()
 
 
 def _by_gibbs(

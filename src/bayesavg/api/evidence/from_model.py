@@ -1,18 +1,17 @@
 """`ba.evidence`: the marginal likelihood of a model that the user wrote."""
 
 from collections.abc import Callable
-from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayesavg.api import arguments
+from bayesavg.api.evidence.calling import calling
 from bayesavg.api.evidence.result import Evidence
-from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError
-from bayesavg.marginal.calls import calling
+from bayesavg.io.output import FilePath
 from bayesavg.marginal.methods import METHODS
 from bayesavg.marginal.model import Model
 from bayesavg.marginal.overflow import Overflows
@@ -34,7 +33,8 @@ def evidence(
     particles: int | None = None,
     observations: int | None = None,
     workers: int | None = None,
-    executor: Executor | None = None,
+    executor: Any = None,
+    checkpoint: FilePath | None = None,
     progress: bool = True,
 ) -> Evidence:
     """Estimate a model's marginal likelihood.
@@ -66,10 +66,8 @@ def evidence(
         The sample size, for "bic".
     workers
         Threads on which to call the likelihood. By default it is called on this thread alone.
-    executor
-        Any `concurrent.futures.Executor`, such as a process pool or a cluster, to call it on.
-    progress
-        Whether to show a bar on stderr when the work takes more than a second.
+    executor, checkpoint, progress
+        As in `fit`. A checkpoint records the likelihood's values.
     """
     model = _as_model(log_likelihood, prior, vectorized)
     estimator, d = METHODS[one_of("method", method, list(METHODS))], model.prior.dimension
@@ -83,11 +81,16 @@ def evidence(
         max_calls = (1_000_000 + 200_000 * d) * max(round((particles or 0) / 1000), 1)
     max_calls = whole_number("max_calls", max_calls, _LEAST_CALLS)
     overflows = Overflows(model.prior, model.log_likelihood)
-    with (
-        calling(model.log_likelihood, workers, executor, progress) as caller,
-        single_threaded_blas(),
-        np.errstate(all="ignore"),  # Zero densities are routine, and tails overflow.
-    ):
+    identity = "evidence", method, settings, max_calls, seed
+    run = calling(
+        identity,
+        {"": model},
+        workers=workers,
+        executor=executor,
+        checkpoint=checkpoint,
+        progress=progress,
+    )
+    with run as [caller], np.errstate(all="ignore"):  # Zero densities are routine; tails overflow.
         target = Target(model.prior, caller, rng, max_calls, overflows.excuse)
         estimate = estimator(target, settings)
         estimate = replace(estimate, notices=estimate.notices + overflows.notices(estimate.draws))

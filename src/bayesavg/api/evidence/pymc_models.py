@@ -74,6 +74,9 @@ class PymcDensity(Density):
     def log_prior(self, values: Floats) -> Floats:
         raise InputError('Chib\'s method needs a density function. Use method="bridge" with PyMC.')
 
+    def examples(self) -> Floats:
+        return self.encode(self.sample.rows[:4])
+
     def piles(self) -> None:
         """`encode` refuses a draw on a bound."""
 

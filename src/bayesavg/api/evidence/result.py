@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesavg.core.arrays import Floats
 from bayesavg.core.errors import Notice
+from bayesavg.marginal.drawn import unit_of
 from bayesavg.marginal.estimate import Estimate
 from bayesavg.marginal.layout import Layout
 from bayesavg.report.document import Document, Facts, Section, Summarised, Table
@@ -105,9 +106,9 @@ class Evidence(Summarised):
             return []
         shown = self.draws.iloc[:, :_MOST_ROWS]
         lower, upper = shown.quantile(0.025), shown.quantile(0.975)
-        table = pd.DataFrame(
-            {"mean": shown.mean(), "sd": shown.std(), "2.5%": lower, "97.5%": upper}
-        )
+        scaled = shown / (unit := unit_of(shown.to_numpy(float)))
+        moments = {"mean": scaled.mean() * unit, "sd": scaled.std() * unit}
+        table = pd.DataFrame(moments | {"2.5%": lower, "97.5%": upper})
         left_out = self.draws.shape[1] - shown.shape[1]
         legend = f"{left_out:,} more parameters are in .draws." if left_out else ""
         return [Table(f"Posterior, from {len(shown):,} draws", table.map(significant), legend)]

@@ -209,7 +209,7 @@ def _transform(what: str, bound: Any, draws: Floats) -> Transform:
     # A bound such as 1e20 stands for none, and measuring from it would round the draws away.
     columns = np.ascontiguousarray(draws.T)
     least, most = columns.min(axis=1), columns.max(axis=1)
-    is_far = np.minimum(least - box.lower, box.upper - most) > _FAR * (most - least)
+    is_far = np.minimum(least - box.lower, box.upper - most) / _FAR > most - least
     return Box(np.where(is_far, -math.inf, box.lower), np.where(is_far, math.inf, box.upper))
 
 

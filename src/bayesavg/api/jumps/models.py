@@ -4,20 +4,20 @@ import contextlib
 import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bayesavg.api import arguments
+from bayesavg.api.evidence.calling import calling
 from bayesavg.api.evidence.comparison import prior_weights
 from bayesavg.api.jumps.models_result import SampledComparison
 from bayesavg.core.arrays import Floats
-from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.checks import whole_number
 from bayesavg.core.errors import InputError, Notice, quoted, unknown_name
 from bayesavg.core.progress import ProgressBar
+from bayesavg.io.output import FilePath
 from bayesavg.jumps.models.automatic import automatic_jump
 from bayesavg.jumps.models.bijections import Bijection
 from bayesavg.jumps.models.custom import CustomJumps, Link
@@ -27,12 +27,12 @@ from bayesavg.jumps.models.population import Population
 from bayesavg.jumps.models.product_space import ProductSpace, shared_places
 from bayesavg.jumps.models.sampler import Move, Visits, sample_models
 from bayesavg.jumps.rounds import Controls
-from bayesavg.marginal.calls import calling
+from bayesavg.marginal.calls import Caller
 from bayesavg.marginal.model import Model
 from bayesavg.marginal.target import Target
 
 MOST_MODELS, MOST_PARAMETERS = 100, 300
-_PILOT_CALLS = 2_000_000
+_PILOT_CALLS, _USUAL_STEPS = 2_000_000, 1_000_000
 
 Models = Mapping[str, Model | float]
 
@@ -42,13 +42,14 @@ def reversible_jump(
     jumps: Jump | Iterable[Jump] = (),
     *,
     automatic: bool = True,
-    prior: Any = None,
+    model_prior: Any = None,
     precision: float = 0.01,
     chains: int | None = None,
-    max_steps: int = 1_000_000,
+    max_steps: int | None = None,
     seed: int = 0,
     workers: int | None = None,
-    executor: Executor | None = None,
+    executor: Any = None,
+    checkpoint: FilePath | None = None,
     progress: bool = True,
 ) -> SampledComparison:
     """Compare models by reversible-jump MCMC (Green 1995).
@@ -61,19 +62,20 @@ def reversible_jump(
         Your own jumps. Each is checked to invert, and to have the right Jacobian.
     automatic
         Whether to use jumps built from pilot runs, besides your own.
-    prior
+    model_prior
         The models' prior weights, by name or in order. The default is equal weights.
     precision
         Sampling stops when each log Bayes factor against the best model has a smaller error.
     chains
         The default is 128, or 16 for each model if that is more.
     max_steps
-        The most steps, over all chains.
-    workers, executor
-        Threads, or a `concurrent.futures.Executor`, for the likelihoods. By default there are
-        none, since your functions may not be safe in them.
+        The most steps, over all chains. The default is a million.
+    workers
+        Threads on which to call the likelihoods. By default they are called on this thread alone.
+    executor, checkpoint, progress
+        As in `fit`. A checkpoint records the likelihoods' values.
     """
-    read, weights = _read(models), prior_weights(prior, list(models))
+    read, weights = _read(models), prior_weights(model_prior, list(models))
     links = [_link(jump, models) for jump in (jumps if isinstance(jumps, Iterable) else [jumps])]
     if not automatic:
         _check_connected(links, list(read))
@@ -86,7 +88,11 @@ def reversible_jump(
         return [*[automatic_jump] * bool(automatic), *[custom] * bool(links)]
 
     controls = _controls(precision, max_steps, chains, seed, len(read))
-    pilots, visits, notices = _sample(read, moves, controls, workers, executor, progress)
+    identity = "reversible_jump", [link.models for link in links], bool(automatic), controls
+    with calling(
+        identity, read, workers=workers, executor=executor, checkpoint=checkpoint, progress=False
+    ) as callers:
+        pilots, visits, notices = _sample(read, callers, moves, controls, progress)
     rates = {
         f"acceptance of jump {number + 1}": float(rate)
         for number, rate in enumerate(custom.accepted / np.maximum(custom.tried, 1))
@@ -99,13 +105,14 @@ def product_space(
     models: Models,
     shared: arguments.Names = (),
     *,
-    prior: Any = None,
+    model_prior: Any = None,
     precision: float = 0.01,
     chains: int | None = None,
-    max_steps: int = 1_000_000,
+    max_steps: int | None = None,
     seed: int = 0,
     workers: int | None = None,
-    executor: Executor | None = None,
+    executor: Any = None,
+    checkpoint: FilePath | None = None,
     progress: bool = True,
 ) -> SampledComparison:
     """Compare models by Carlin and Chib's (1995) sampler, with fitted pseudo-priors.
@@ -118,7 +125,7 @@ def product_space(
 
     The other parameters are those of `reversible_jump`.
     """
-    read, weights = _read(models), prior_weights(prior, list(models))
+    read, weights = _read(models), prior_weights(model_prior, list(models))
     priors = {name: model.prior for name, model in read.items()}
     places = shared_places(priors, arguments.names("shared", shared))
 
@@ -126,7 +133,11 @@ def product_space(
         return [ProductSpace(pilots, places)]
 
     controls = _controls(precision, max_steps, chains, seed, len(read))
-    pilots, visits, notices = _sample(read, moves, controls, workers, executor, progress)
+    identity = "product_space", places, controls
+    with calling(
+        identity, read, workers=workers, executor=executor, checkpoint=checkpoint, progress=False
+    ) as callers:
+        pilots, visits, notices = _sample(read, callers, moves, controls, progress)
     arguments.warn_of(notices)
     return SampledComparison("product-space", models, pilots, visits, weights, notices, {})
 
@@ -182,30 +193,27 @@ def _check_connected(links: list[Link], names: list[str]) -> None:
         )
 
 
-def _controls(precision: float, steps: int, chains: int | None, seed: int, models: int) -> Controls:
+def _controls(
+    precision: float, steps: int | None, chains: int | None, seed: int, models: int
+) -> Controls:
     # The errors come from the spread between chains, so there must be many.
     count = (
         max(128, 16 * models) if chains is None else whole_number("chains", chains, max(32, models))
     )
-    return Controls(precision, steps, count, seed)
+    return Controls(precision, _USUAL_STEPS if steps is None else steps, count, seed)
 
 
 def _sample(
     models: dict[str, Model],
+    callers: list[Caller],
     moves: Callable[[Sequence[Pilot], np.random.Generator], list[Move]],
     controls: Controls,
-    workers: int | None,
-    executor: Executor | None,
     progress: bool,
 ) -> tuple[list[Pilot], Visits, list[Notice]]:
     rng, pilots = np.random.default_rng(controls.seed), []
-    with contextlib.ExitStack() as cleanup:
-        cleanup.enter_context(single_threaded_blas())
-        cleanup.enter_context(np.errstate(all="ignore"))  # Zero densities are routine.
-        bar = ProgressBar("Pilot runs")
-        cleanup.callback(bar.close)
-        for name, model in models.items():
-            caller = cleanup.enter_context(calling(model.log_likelihood, workers, executor, False))
+    # Zero densities are routine.
+    with np.errstate(all="ignore"), contextlib.closing(ProgressBar("Pilot runs")) as bar:
+        for (name, model), caller in zip(models.items(), callers, strict=True):
             try:
                 pilots.append(Pilot.of(Target(model.prior, caller, rng, _PILOT_CALLS)))
             except InputError as error:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.jumps.models.population import Population, choose, standardised
-from bayesavg.marginal.mixture import Mixture, Reading
+from bayesavg.marginal.mixture import Reading, SkirtedNormals
 from bayesavg.marginal.transforms import LOG_ROOT_TWO_PI, log_standard_normal
 
 
@@ -38,7 +38,7 @@ def automatic_jump(population: Population) -> Floats:
     return out
 
 
-def _log_rest(mixture: Mixture, reading: Reading, own: Ints, padding: Floats) -> Floats:
+def _log_rest(mixture: SkirtedNormals, reading: Reading, own: Ints, padding: Floats) -> Floats:
     """One side's factors in the acceptance ratio, besides its posterior density."""
     share = reading.shares[own, np.arange(len(own))] / mixture.weights[own]
     stretch = mixture.log_volumes[own] - mixture.dimension * LOG_ROOT_TWO_PI

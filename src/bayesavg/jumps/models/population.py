@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.jumps.models.pilot import Pilot
-from bayesavg.marginal.mixture import Mixture
+from bayesavg.marginal.mixture import SkirtedNormals
 from bayesavg.marginal.target import Points
 
 _REST = 0.2
@@ -64,6 +64,6 @@ def choose(chances: Floats, rng: Generator) -> Ints:
     return np.asarray((chances.cumsum(axis=0)[:-1] < rng.random(chances.shape[1])).sum(axis=0))
 
 
-def standardised(mixture: Mixture, points: Floats, own: Ints) -> Floats:
+def standardised(mixture: SkirtedNormals, points: Floats, own: Ints) -> Floats:
     """The inverse of placing standard steps in each point's `own` component."""
     return np.asarray(np.einsum("nij,nj->ni", mixture.inverses[own], points - mixture.means[own]))

@@ -14,7 +14,7 @@ from bayesavg.core.arrays import Floats, Ints, r_factor
 from bayesavg.core.errors import InputError, unknown_name
 from bayesavg.jumps.models.pilot import Pilot
 from bayesavg.jumps.models.population import Population, choose, standardised
-from bayesavg.marginal.mixture import FREEDOM, Mixture
+from bayesavg.marginal.mixture import FREEDOM, SkirtedNormals
 from bayesavg.marginal.prior import Prior
 from bayesavg.marginal.proposal import Proposal
 from bayesavg.marginal.target import Points
@@ -37,12 +37,12 @@ class WholePseudoPrior:
 class ConditionalPseudoPrior:
     """A fitted mixture, given its coordinates at `places`."""
 
-    def __init__(self, mixture: Mixture, places: Ints) -> None:
+    def __init__(self, mixture: SkirtedNormals, places: Ints) -> None:
         self._count, own = len(places), np.setdiff1d(np.arange(mixture.dimension), places)
         self._order = np.concatenate([places, own])
         # With the shared coordinates first, a triangular factor holds their margin in its corner.
         factors = r_factor(mixture.factors[:, self._order].mT).mT
-        self._joint = Mixture(mixture.weights, mixture.means[:, self._order], factors)
+        self._joint = SkirtedNormals(mixture.weights, mixture.means[:, self._order], factors)
         corner = factors[:, : self._count, : self._count]
         self._margin = replace(self._joint, means=mixture.means[:, places], factors=corner)
 
