@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pickle
+import sys
 import tracemalloc
 
 import numpy as np
@@ -118,6 +119,32 @@ def test_hard_numbers():
     assert "exact-fit" in [notice.kind for notice in streamed.notices]
 
 
+def test_chunks_larger_than_the_cache(monkeypatch):
+    monkeypatch.setattr("bayesavg.regression.families.reduction._CELLS_IN_CACHE", 1)
+    monkeypatch.setattr("bayesavg.regression.streaming.products._CELLS_AT_ONCE", 700)
+    monkeypatch.setattr(limits, "CELLS_PER_CHUNK", 2000)
+    agreeing("y ~ a + g", written(table()), weights="w")
+
+
+def test_too_many_levels(monkeypatch):
+    monkeypatch.setattr("bayesavg.regression.streaming.levels.DENSE_COLUMNS", 20)
+    for cells, message in (
+        ([f"n{row}" for row in range(ROWS)], "identifies rows"),
+        ([f"n{row // 2}" for row in range(ROWS)], "over 20 levels"),
+        ([*range(ROWS - 1), "oops"], "'oops' in row 240"),
+    ):
+        with pytest.raises(ba.InputError, match=message):
+            ba.fit("y ~ z", saved_as(with_column(cells)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_free_memory_heeds_a_limit(monkeypatch):
+    monkeypatch.undo()
+    assert 0 < limits.free_memory() < np.inf
+    monkeypatch.setattr("resource.getrlimit", lambda _: (1000, 1000))
+    assert limits.free_memory() == 0
+
+
 def test_workers_do_not_change_the_answer():
     path = written(table())
     first, second = (ba.fit("y ~ .", path, workers=count).coefficients() for count in (1, 3))
@@ -168,6 +195,7 @@ def test_parquet_types_and_parts():
         yes=lambda d: (d.b > 0).where(d.b.notna()), k=lambda d: d.k.astype("Int8")
     )
     data["g"] = pd.Categorical(data.g, ["north", "unused", "west", "gone", "east"])
+    data["grade"] = pd.Categorical(np.arange(ROWS) % 3)
     data.index = pd.Index(np.arange(ROWS) % 7, name="day")
     streamed, _ = agreeing("y ~ . - k + C(k) + day", written(data, "parquet"))
     assert streamed._analysis.design.encoder.recipe.shapes.levels["g"][0] == "north"

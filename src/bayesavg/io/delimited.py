@@ -82,7 +82,7 @@ class Dialect(NamedTuple):
                     )
                     == 1
                 ):
-                    return pd.concat(parts)  # type: ignore[no-any-return]
+                    return pd.concat(parts)
                 parts.clear()
             return pd.read_csv(reopen(), **options)  # type: ignore[no-any-return]
         except pd.errors.ParserError as error:

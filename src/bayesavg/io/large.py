@@ -21,7 +21,7 @@ from bayesavg.io.frames import as_frame
 from bayesavg.io.parquet import ParquetReader, parts_in
 from bayesavg.io.text_chunks import Head, TextReader
 
-_BYTES_PER_CELL = 24
+_BYTES_PER_CELL, _BYTES_PER_ROW = 24, 64
 """While a file is read whole and encoded, besides its own bytes."""
 
 
@@ -104,7 +104,8 @@ def open_table(data: object, wanted: Set[str], **given: Any) -> pd.DataFrame | L
         ):
             if reader := _reader(path, wanted, options, limits.STREAM_FROM_BYTES):
                 stamp = _stamp(path)
-                needs = sum(size for size, _ in stamp) + _BYTES_PER_CELL * reader.cells
+                needs = sum(size for size, _ in stamp)
+                needs += reader.rows * (_BYTES_PER_ROW + _BYTES_PER_CELL * reader.width)
                 return LargeFile(path, tuple(sorted(wanted)), options, reader.header, stamp, needs)
     return as_frame(data, wanted, **given)
 
@@ -137,7 +138,7 @@ def _reader(
     elif not os.path.isdir(path) or not parts_in(path):
         return None
     reader = ParquetReader(_parts(path))
-    return reader if 8 * reader.cells >= least_bytes else None
+    return reader if 8 * reader.rows * reader.width >= least_bytes else None
 
 
 def _parts(path: str) -> list[str]:

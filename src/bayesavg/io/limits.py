@@ -24,6 +24,11 @@ MAX_SHEET_CELLS = 50_000_000
 _M_ARENA_MAX = -8
 
 
+def chunk_cells(columns: int) -> int:
+    """More in a wide file, where each chunk's cost by column would outweigh that of few rows."""
+    return int(CELLS_PER_CHUNK * min(max(columns / 250, 1), 4))
+
+
 def check_bytes(size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(f"it is over the limit of {MAX_BYTES / 2**30:g} GiB; pass a data frame")

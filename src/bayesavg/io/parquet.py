@@ -27,17 +27,16 @@ class ParquetReader:
 
     def __init__(self, sources: Sequence[bytes | str]) -> None:
         self._library = import_extra("pyarrow.parquet", "Parquet", "parquet")
-        self._sources, self._rows = sources, 0
+        self._sources, self.rows = sources, 0
         with damage_reported("Parquet"):
             first = self._open(sources[0])
-            self._schema, self._width = first.schema_arrow, first.metadata.num_columns
+            self._schema, self.width = first.schema_arrow, first.metadata.num_columns
             for source in sources:
-                self._rows += (file := self._open(source)).metadata.num_rows
+                self.rows += (file := self._open(source)).metadata.num_rows
                 if not file.schema_arrow.equals(self._schema):
                     raise InputError(
                         f"{source!r} differs from the first part in its columns or their types"
                     )
-        self.cells: int = self._rows * self._width
 
     @property
     def header(self) -> pd.DataFrame:
@@ -48,9 +47,9 @@ class ParquetReader:
         return header
 
     def whole(self) -> pd.DataFrame:
-        import pyarrow  # type: ignore[import-untyped]
+        import pyarrow
 
-        limits.check_cells(self._rows, self._width)
+        limits.check_cells(self.rows, self.width)
         with damage_reported("Parquet"):
             tables = [self._open(each).read(use_pandas_metadata=True) for each in self._sources]
             return _as_frame(pyarrow.concat_tables(tables))
@@ -59,7 +58,7 @@ class ParquetReader:
         stored = [name for name in self._schema.names if name.strip() in names]
         for name in names - {name.strip() for name in stored}:
             raise NotStreamableError(f"{name!r} is its index, and not a column")
-        size = max(limits.CELLS_PER_CHUNK // len(stored), 1)
+        size = max(limits.chunk_cells(len(stored)) // len(stored), 1)
         batches = (
             batch
             for source in self._sources
@@ -73,7 +72,7 @@ class ParquetReader:
 
         with damage_reported("Parquet"):
             yield from replace(runner, workers=1).map(
-                convert, batches, "Reading the rows", self._rows
+                convert, batches, "Reading the rows", self.rows
             )
 
     def _open(self, source: bytes | str) -> Any:

@@ -65,8 +65,8 @@ class TextReader:
             self._dialect = delimited.Dialect.of(text, wanted, options.sep, options.decimal)
         layout = self._dialect.layout
         cell_bytes = len(head.start) / (head.lines * layout.width)
-        self.cells = int(head.size / cell_bytes)
-        self._characters = int(limits.CELLS_PER_CHUNK * min(cell_bytes, 16))
+        self.rows, self.width = int(head.size * head.lines / len(head.start)), layout.width
+        self._characters = int(limits.chunk_cells(layout.width) * min(cell_bytes, 16))
         with (
             self._reading(),
             closing(self._blocks(min(self._characters, _HEAD_BYTES // 8))) as blocks,
@@ -160,7 +160,7 @@ class TextReader:
                 is_clear = False
             if not is_clear:
                 raise NotStreamableError(
-                    f"the decimal mark in column {name!r} is unclear. Give it with the decimal option"
+                    f"the decimal mark in column {name!r} is unclear. Use the decimal option"
                 )
         return values
 

@@ -44,7 +44,7 @@ def poly(state: State, x: Floats, degree: float = 1, raw: bool = False) -> Float
         raise ValueError("raw must be TRUE or FALSE")
     if (condensed := state.pop("condensed", None)) and not raw:
         _require_distinct(condensed[0], degree + 1)
-        state.update(_recurrence(*condensed, degree))
+        state.update(_recurrence(condensed[0], condensed[1], degree))
     if not state and not raw:
         _require_distinct(x, degree + 1)
     return np.array(basis(x, degree=degree, raw=raw, _state=state))

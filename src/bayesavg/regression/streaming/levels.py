@@ -55,10 +55,7 @@ class Levels:
             if isinstance(dtype, pd.CategoricalDtype):
                 self._categories[name].update(dict.fromkeys(dtype.categories.tolist()))
             elif dtype.kind == "O" and name in self._bare and (words := chunk.words(name)):
-                if len(counts := self._counts[name]) <= DENSE_COLUMNS:
-                    counts.update(dict(zip(words.levels, words.counts().tolist(), strict=True)))
-                    if len(counts) > DENSE_COLUMNS:
-                        self._check_not_spoilt(name, chunk)
+                self._count_words(name, words, chunk)
 
     def add(self, evaluator: Evaluator, values: Mapping[str, Value]) -> None:
         firsts: set[int] = set()
@@ -98,6 +95,13 @@ class Levels:
             levels[atom.node.key] = factor.levels
             notices += factor.look_alike_notices(atom.label)
         return levels, notices
+
+    def _count_words(self, name: str, words: Factor, chunk: Chunk) -> None:
+        """Until there are too many for a factor, when they are judged at once."""
+        if len(counts := self._counts[name]) <= DENSE_COLUMNS:
+            counts.update(dict(zip(words.levels, words.counts().tolist(), strict=True)))
+            if len(counts) > DENSE_COLUMNS:
+                self._check_not_spoilt(name, chunk)
 
     def _check_not_spoilt(self, name: str, chunk: Chunk) -> None:
         counts = self._counts[name]

@@ -125,9 +125,9 @@ class _Reading:
             for *_, evaluator in chunks:
                 for call, argument in fitted.items() if evaluator.rows.size else ():
                     x = evaluator.predictor(argument, factor=False)
-                    if np.ndim(x) != 1:
+                    if not isinstance(x, np.ndarray) or x.ndim != 1:
                         raise NotStreamableError(f"{argument.label!r} needs one number a row")
-                    transforms.condense(evaluator.state_of(call, 0), np.asarray(x), _degree(call))
+                    transforms.condense(evaluator.state_of(call, 0), x, _degree(call))
 
 
 def _predictors(plan: Plan) -> list[Atom]:

@@ -1,6 +1,6 @@
 """The cross-products of a design's columns, as a QR factor that takes in rows and new columns.
 
-A baseline is not known until the last row, so every level has a column. The design's are among them.
+A baseline is not known until the last row, so every level has a column. The design takes some.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -50,7 +50,7 @@ class Products:
         ]
         self._widen()
         width = len(self._places)
-        step = max(_CELLS_AT_ONCE // width, width)
+        step = max(_CELLS_AT_ONCE // width, 2 * width)
         for at in (slice(start, start + step) for start in range(0, len(y), step)):
             some = {
                 key: Factor(each.codes[at], each.levels) if isinstance(each, Factor) else each[at]
@@ -97,8 +97,10 @@ class Products:
         self._lengths = np.hypot(self._lengths, lengths_of(x.T))
         if not np.isfinite(self._lengths).all():
             raise NotStreamableError("a term overflows. Rescale it")
-        # A factor of their own first, so that rounding builds up over few steps.
-        own, step = self._triangle[:0], rows_in_cache(x.shape[1])
+        if len(x) <= (step := rows_in_cache(x.shape[1])):
+            self._triangle = add_rows(self._triangle, x, weights)
+            return
+        own = self._triangle[:0]  # A factor of their own first, so that rounding has fewer steps.
         for at in (slice(start, start + step) for start in range(0, len(x), step)):
             own = add_rows(own, x[at], None if weights is None else weights[at])
         self._triangle = r_factor(np.vstack([self._triangle, own]))
