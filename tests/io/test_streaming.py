@@ -13,7 +13,7 @@ import pytest
 
 import bayesavg as ba
 from bayesavg.cli import run
-from bayesavg.io import limits
+from bayesavg.io import limits, memory
 from bayesavg.regression.formula import transforms
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesavg.ReliabilityWarning")
@@ -25,13 +25,13 @@ def small_chunks(monkeypatch, tmp_path):
     """No file fits in memory, so a fit that does not stream is refused."""
     monkeypatch.setattr(limits, "STREAM_FROM_BYTES", 0)
     monkeypatch.setattr(limits, "CELLS_PER_CHUNK", 400)
-    monkeypatch.setattr(limits, "free_memory", lambda: 0)
+    monkeypatch.setattr(memory, "free_memory", lambda: 0)
     monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
 def room(monkeypatch):
-    return lambda: monkeypatch.setattr(limits, "free_memory", lambda: np.inf)
+    return lambda: monkeypatch.setattr(memory, "free_memory", lambda: np.inf)
 
 
 def table():
@@ -140,9 +140,9 @@ def test_too_many_levels(monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_free_memory_heeds_a_limit(monkeypatch):
     monkeypatch.undo()
-    assert 0 < limits.free_memory() < np.inf
+    assert 0 < memory.free_memory() < np.inf
     monkeypatch.setattr("resource.getrlimit", lambda _: (1000, 1000))
-    assert limits.free_memory() == 0
+    assert memory.free_memory() == 0
 
 
 def test_workers_do_not_change_the_answer():

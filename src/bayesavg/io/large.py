@@ -14,7 +14,7 @@ import pandas as pd
 from bayesavg.core.errors import InputError
 from bayesavg.core.passes import NotStreamableError, Passes, StartAgainError
 from bayesavg.core.tasks import Runner
-from bayesavg.io import formats, limits
+from bayesavg.io import formats, limits, memory
 from bayesavg.io.delimited import LEAST_LINES
 from bayesavg.io.formats import Options
 from bayesavg.io.frames import as_frame
@@ -52,7 +52,7 @@ class LargeFile:
     def whole(self, why: str) -> pd.DataFrame:
         if not self._whole:
             self._check_unchanged()
-            if self.needs > (free := limits.free_memory()):
+            if self.needs > (free := memory.free_memory()):
                 raise InputError(
                     f"{self.path!r} is too large to read whole (that takes about "
                     f"{self.needs / 1e9:,.2f} GB of memory, and {free / 1e9:,.2f} GB is free), "
@@ -95,13 +95,13 @@ def open_table(data: object, wanted: Set[str], **given: Any) -> pd.DataFrame | L
         return data
     if isinstance(data, str | os.PathLike) and data != "-":
         path = os.path.abspath(os.path.expanduser(data))
-        limits.spare_address_space()
         options = Options.of(**Options()._asdict() | given)
         # `as_frame` says what is wrong with a file that cannot even be opened.
         with (
             contextlib.suppress(OSError, NotStreamableError, StartAgainError),
             formats.reading(os.fspath(data)),
         ):
+            memory.spare_address_space()
             if reader := _reader(path, wanted, options, limits.STREAM_FROM_BYTES):
                 stamp = _stamp(path)
                 needs = sum(size for size, _ in stamp)
