@@ -43,7 +43,7 @@ def test_one_date(rolled, name):
     rolling, data, date, expected = rolled(name)
     fit, new = rolling.at(date), data[data.date == date]
     p, best, peer = fit.parameters, expected["optimum"], expected["peer_fit"]
-    assert (fit.rows, len(new)) == (expected["n_train"], expected["n_test"])
+    assert (fit.n_rows, len(new)) == (expected["n_train"], expected["n_test"])
     assert abs(p[["intercept", "slope"]] - np.transpose(expected["bias"])).max().max() < 1e-6
     if "prob0" in expected:
         np.testing.assert_allclose(p.filter(like="dry").T, expected["prob0"], atol=1e-5)

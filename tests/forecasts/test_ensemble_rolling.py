@@ -149,7 +149,7 @@ def test_window_choice_follows_a_drifting_bias():
     data["y"] += 0.3 * data.date.dt.day_of_year
     table = ba.ensemble(data, "y", **ROLL).compare_windows([3, 25])
     assert table.crps.idxmin() == 3
-    assert table.difference[25] > 2 * table.error[25]
+    assert table.difference[25] > 2 * table.difference_se[25]
     short = ba.ensemble(data, "y", **ROLL | {"window": 3}).predict().crps(data.y)
     assert table.crps[3] == pytest.approx(short[-table.rows[3] :].mean())
 

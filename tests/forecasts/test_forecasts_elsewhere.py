@@ -13,6 +13,7 @@ from pandas.testing import assert_frame_equal
 import bayesavg as ba
 from bayesavg.cli import run
 from bayesavg.forecasts.dynamic import filtering
+from bayesavg.io import archive
 
 SERIES = simulate(40, 8)
 TABLES = ("forecasts", "inclusion", "coefficients", "selection", "forgetting")
@@ -133,3 +134,15 @@ def test_the_command_saves_an_ensemble(tmp_path, monkeypatch):
     expected = ba.ensemble(weather(), "y", members=list("abc")).weights
     np.testing.assert_allclose(ba.load("fit.bma").weights, expected, atol=1e-9)
     assert run([*command, "--window", "20", "--lead", "1d"]) == 2
+
+
+def test_a_file_from_before_the_early_widening_is_filtered_again(tmp_path, monkeypatch):
+    def save_as_before(path, kind, content, records):
+        del content["allows_for_youth"]
+        content["runs"] = ba.dynamic("y ~ a", SERIES, horizon=3, variance=0.01)._study.average.runs
+        save(path, kind, content, records)
+
+    fit, save = ba.dynamic("y ~ a", SERIES, horizon=3), archive.save
+    monkeypatch.setattr(archive, "save", save_as_before)
+    fit.save(tmp_path / "fit.bma")
+    assert_same_series(ba.load(tmp_path / "fit.bma"), fit)

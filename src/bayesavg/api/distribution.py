@@ -81,10 +81,10 @@ class Distribution:
         columns |= {"median": self.mixture.quantile(0.5), "lower": ends[0], "upper": ends[1]}
         return pd.DataFrame(columns, self.index)
 
-    def sample(self, draws: int = 1000, seed: int = 0) -> pd.DataFrame:
-        """A column for each draw. The rows are drawn independently."""
-        self._check_size(whole_number("draws", draws, 1))
-        return pd.DataFrame(self.mixture.sample(draws, whole_number("seed", seed, 0)).T, self.index)
+    def sample(self, count: int = 1000, seed: int = 0) -> pd.DataFrame:
+        """A column for each of `count` draws. The rows are drawn independently."""
+        self._check_size(whole_number("count", count, 1))
+        return pd.DataFrame(self.mixture.sample(count, whole_number("seed", seed, 0)).T, self.index)
 
     def crps(self, observed: Any) -> "pd.Series[float]":
         """The continuous ranked probability score, in the data's units. Lower is better."""

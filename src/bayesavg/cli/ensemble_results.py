@@ -81,7 +81,7 @@ class Report:
         if self._verification is not None:
             more += [s for s in self._verification.summary().sections if isinstance(s, Table)]
         if self._windows is not None:
-            legend = "difference is from the best length, and error is its standard error."
+            legend = "difference is from the best length."
             more.append(Table.of("Lengths of window", self._windows, legend))
         if self._shown is not None:
             more.append(Table.of("Forecasts", self._shown))
@@ -91,8 +91,8 @@ class Report:
         fit, checked = self._fit, self._verification
         document: dict[str, Any]
         if isinstance(fit, Ensemble):
-            names = ("weights", "log_likelihood", "rows", "parameters")
-            document = {name: getattr(fit, name) for name in names}
+            names = ("weights", "log_likelihood", "parameters")
+            document = {name: getattr(fit, name) for name in names} | {"rows": fit.n_rows}
         else:
             document = {"fits": _fits(fit)}
         if checked is not None:

@@ -100,7 +100,7 @@ class RollingEnsemble(Calibrated):
     def compare_windows(self, lengths: Iterable[int]) -> pd.DataFrame:
         """The mean CRPS under each length of window, on the rows that all of them forecast.
 
-        `difference` is from the best length, and `error` is its standard error.
+        `difference` is from the best length, and `difference_se` is its standard error.
         """
         listed = lengths if isinstance(lengths, Iterable) else [lengths]
         lengths = sorted({whole_number("Each window", each, 1) for each in listed})
@@ -118,7 +118,7 @@ class RollingEnsemble(Calibrated):
         columns = {"crps": scores.mean(axis=1), "difference": gaps.mean(axis=1)}
         errors = [error_of_mean(each, dates) for each in gaps]
         table = pd.DataFrame(columns, pd.Index(lengths, name="window"))
-        return table.assign(error=errors, rows=len(shared))
+        return table.assign(difference_se=errors, rows=len(shared))
 
     def summary(self) -> Document:
         weights, leads = self.weights, self._cases.labels()["lead"].unique().sort_values()

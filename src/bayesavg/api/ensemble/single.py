@@ -43,7 +43,7 @@ class Ensemble(Calibrated):
         return self._calibration.log_likelihood
 
     @property
-    def rows(self) -> int:
+    def n_rows(self) -> int:
         """How many rows trained the fit."""
         return self._calibration.rows
 
@@ -54,7 +54,7 @@ class Ensemble(Calibrated):
         saved.save(self, path)
 
     def summary(self) -> Document:
-        training = f"{self.rows:,} rows"
+        training = f"{self.n_rows:,} rows"
         if (times := self._cases.times) is not None:
             times = times[self._cases.usable()]
             training += f", from {show_date(times.min())} to {show_date(times.max())}"

@@ -23,8 +23,8 @@ class Verification(Summarised):
     """Scores over the rows that have both a forecast and an observation."""
 
     scores: pd.DataFrame
-    """By score: its mean for the calibrated and the raw forecasts, their difference, and that
-    difference's standard error."""
+    """By score: its mean for the calibrated and the raw forecasts, their `difference`, and its
+    standard error, `difference_se`."""
     pointwise: pd.DataFrame
     """Each row's scores, as in `pointwise["crps", "raw"]`."""
     pit: "pd.Series[float]"
@@ -61,7 +61,7 @@ class Verification(Summarised):
         means = [both.mean(axis=1) for both in found.values()]
         self.scores = pd.DataFrame(means, pd.Index(found, name="score"), sides).assign(
             difference=[ours - theirs for ours, theirs in means],
-            error=[error_of_mean(ours - theirs, dates) for ours, theirs in found.values()],
+            difference_se=[error_of_mean(ours - theirs, dates) for ours, theirs in found.values()],
         )
         pit = mixture.pit(observed, whole_number("seed", seed, 0))
         self.pit = pd.Series(pit, cases.index, name="pit")
@@ -77,7 +77,7 @@ class Verification(Summarised):
     def summary(self) -> Document:
         legend = (
             f"Coverage and width are of central {self.level:.1%} intervals. For the other scores, "
-            "lower is better. error is the standard error of the difference."
+            "lower is better."
         )
         table = Table.of(f"Mean scores over {len(self.pit):,} rows", self.scores, legend)
         return Document.of("Verification", [table], self.notices)
