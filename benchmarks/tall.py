@@ -32,7 +32,7 @@ result = sum(map(len, file.iter_batches(use_threads=False)))""",
 start()
 result = sum(map(len, pd.read_csv(path, chunksize=25_000)))""",
 }
-TARGET = {"parquet": "<= 6", "csv": "<= 1.5"}  # These Parquet pages are read at a copy's speed.
+TARGET = {"parquet": "<= 4", "csv": "<= 1.5"}  # These Parquet pages are read at a copy's speed.
 MEASURED = """import json, resource, sys, time
 path, cap, clock = sys.argv[1], int(sys.argv[2]), []
 if cap:
