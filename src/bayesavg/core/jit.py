@@ -12,18 +12,21 @@ import numba
 from numba.core import event
 from numba.extending import overload
 
+from bayesavg.core.small_code import SmallCode
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels never allocate, so reference counting is off.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SMALL = {"jumps"}
+"""Packages that gain nothing from LLVM's unrolling and vectorising."""
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     # Numba names its cache files after the function, and would miss an edit to a callee elsewhere.
-    package = function.__module__.removeprefix("bayesavg.").partition(".")[0]
-    function.__qualname__ += f"_{_fingerprint(package)}"
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    function.__qualname__ += f"_{_fingerprint(_package(function))}"
+    compiled = numba.njit(nogil=True, **_options(function))(function)
     with contextlib.suppress(RuntimeError):  # No directory is writable: compile on every run.
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -31,8 +34,16 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    compiled = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
-    return cast(Function, compiled)
+    compiled = numba.njit(forceinline=True, no_cpython_wrapper=True, **_options(function))
+    return cast(Function, compiled(function))
+
+
+def _package(function: Function) -> str:
+    return function.__module__.removeprefix("bayesavg.").partition(".")[0]
+
+
+def _options(function: Function) -> dict[str, Any]:
+    return _OPTIONS | ({"pipeline_class": SmallCode} if _package(function) in _SMALL else {})
 
 
 class Generic:
