@@ -60,8 +60,9 @@ def sweep_seconds(rows):
     log_prior = np.pad(np.zeros(30), 1, constant_values=-np.inf)
     [mode] = starts(sample, prior, log_prior, 1, 0, Runner(1, False))
     problem = Problem.of(sample, prior, log_prior, mode.mixture)
-    chain = problem.chain_at(problem.start(mode, np.random.SeedSequence(0)))
+    place = problem.start(mode, np.random.SeedSequence(0))
+    chain = problem.chain_at(place)
     plan = plan_for("split-merge", rows, 1, 3)
-    sketch = problem.sketched(chain)
+    sketch = problem.with_sketch(place).sketched(chain)
     trace, kept = np.empty((1, 3 * 10**7 // rows), np.int16), np.empty((30, 3))
     return seconds(lambda: sweeps.advance(chain, sketch, plan, trace, kept), 3) / trace.size

@@ -164,12 +164,13 @@ def test_command(galaxy, tmp_path, capsys):
     galaxy.data.assign(other=1.5).to_csv(data, sep=";", decimal=",", index=False)
     files = ["--table", f"dic={table}", "--plot", f"components={plot}"]
     options = ["--precision", "0.03", "--chains", "2", "--json", *files]
-    options += ["--show", "dic,density,membership"]
+    options += ["--show", "dic,density,membership", "--checkpoint", str(tmp_path / "run")]
     assert run(["mixture", str(data), "velocity", *options]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert list(printed["components"].values()) == galaxy.components.tolist()
     assert pd.read_csv(table)["dic"].tolist() == pytest.approx([r["dic"] for r in printed["dic"]])
     assert plot.read_text().startswith("<?xml")
+    assert (tmp_path / "run").stat().st_size
 
 
 def test_a_file_without_names_does_not_lose_its_first_value(tmp_path, capsys):

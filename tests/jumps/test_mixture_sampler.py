@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -266,7 +267,7 @@ def test_a_run_elsewhere_that_crashes_and_resumes_gives_the_plain_answer(
     plain = mixture(x, precision=0.1)
     resumed = interrupted(lambda **run: mixture(x, precision=0.1, **run), path)
     assert resumed.trace.equals(plain.trace)
-    assert resumed.parameters().equals(plain.parameters())
+    assert pickle.loads(pickle.dumps(resumed)).parameters().equals(plain.parameters())
     with pytest.raises(ba.InputError, match="other data"):
         mixture(x[1:], precision=0.1, checkpoint=path)
 

@@ -123,7 +123,8 @@ class Caller:
         self._expected = max(self._expected, self.calls + len(values))
         work = partial(_evaluate, self._function, excuse is not None, self._token)
         results = [np.empty(0)]
-        with contextlib.closing(self._runner.distribute(work, chunks, "", 1)) as answers:
+        answers: Any = self._runner.distribute(work, chunks, "", 1)
+        with contextlib.closing(answers):  # So that a fault stops the tasks that wait.
             for chunk, (logs, token) in zip(chunks, answers, strict=True):
                 if token != self._token:
                     self._check_recalled(chunk, logs)

@@ -42,18 +42,31 @@ class Problem:
 
     @classmethod
     def of(cls, sample: Sample, prior: MixturePrior, log_prior: Floats, fit: Draws) -> Self:
-        points, sketch = sample.points, np.zeros((2, 0))
-        if is_sketched(*points.shape):
-            sketch = sketch_of(sample.unrounded(np.random.default_rng(0))[:, 0])
-        ranked = _outliers_first(points, fit)
+        ranked, sketch = _outliers_first(sample.points, fit), np.zeros((2, 0))
         return cls(
-            points, sample.intervals(), sample.least_variance, prior, log_prior, ranked, sketch
+            sample.points,
+            sample.intervals(),
+            sample.least_variance,
+            prior,
+            log_prior,
+            ranked,
+            sketch,
         )
+
+    def with_sketch(self, place: Place) -> Self:
+        """Rounded values count where this chain has them, which is not evenly spread."""
+        if not is_sketched(*self.points.shape):
+            return self
+        values = self.points.T.copy()
+        values[self._rounded_cells] = place.unrounded
+        return replace(self, sketch=sketch_of(values[0]))
 
     def start(self, mode: Mode, seed: np.random.SeedSequence) -> Place:
         mixture = replace(mode.mixture, mass=mode.mixture.weight * mode.k)
         unrounded = self.points.T[self._rounded_cells]
-        return Place(mixture, mode.rate, unrounded, seed.generate_state(1, np.uint64))
+        return Place(
+            mixture, mode.rate, unrounded, seed.generate_state(1, np.uint64).astype(np.uint64)
+        )
 
     def place_of(self, chain: Chain) -> Place:
         slots = chain.order[: chain.scalars["k"][0]]

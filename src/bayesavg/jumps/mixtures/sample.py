@@ -64,10 +64,6 @@ class Sample:
         rows = len(self.points)
         return self.points[np.random.default_rng(0).choice(rows, min(most, rows), replace=False)]
 
-    def unrounded(self, random: np.random.Generator) -> Floats:
-        """The points, each at a random place in its interval."""
-        return self.points - self.reach[..., 0] + self.widths * random.random(self.points.shape)
-
     def intervals(self) -> Floats:
         rows, columns = np.nonzero(self.widths)
         down, up = self.reach[rows, columns].T

@@ -133,6 +133,7 @@ def sample_posterior(
     least = 200 if is_sketched(*sample.points.shape) else 500
     first = int(np.clip(_FIRST_ROUND_WORK / sweep_cost(*sample.points.shape), least, 5_000))
     advance(Plan(), _SETTLING)
+    problem = problem.with_sketch(places[0])
     # Splits and merges leave a poor start far sooner than births and deaths do.
     advance(plan_for("split-merge", *shape), first // 5)
     visits, notices = until_precise(run, first, controls)

@@ -25,7 +25,7 @@ def starts(
     sample: Sample, prior: MixturePrior, log_prior: Floats, chains: int, seed: int, runner: Runner
 ) -> list[Mode]:
     random, (rows, columns) = np.random.default_rng(seed), sample.points.shape
-    points = sample.unrounded(random)
+    points = sample.points - sample.reach[..., 0] + sample.widths * random.random((rows, columns))
     points = random.permutation(points) if rows else random.random((100, columns)) - 0.5
     whole = Search(points, sample.least_variance, prior, log_prior)
     allowed = np.flatnonzero(log_prior > -np.inf)
