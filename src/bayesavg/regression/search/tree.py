@@ -44,7 +44,7 @@ def prefix_length(census: Census) -> int:
     """Enough levels to fill the lanes many times over, and few enough to cost little."""
     wanted = min(max(census.models / _MODELS_PER_PREFIX, 2 * WIDTH), _USUAL_PREFIXES)
     for level, count in enumerate(census.partial):
-        is_short = census.models / count <= _MOST_MODELS_PER_PREFIX
+        is_short = census.models <= count * _MOST_MODELS_PER_PREFIX
         if count >= wanted and (is_short or count * level >= _PREFIX_CELLS):
             return level
     return len(census.partial)
