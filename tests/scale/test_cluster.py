@@ -1,13 +1,23 @@
 """Real processes: a Dask scheduler with two workers, and a process pool."""
 
+import itertools
 import json
 import multiprocessing
 import os
+import pickle
 import signal
 import socket
 import threading
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from functools import partial
+import time
+from collections import OrderedDict
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -77,19 +87,57 @@ def test_the_command_line_uses_a_scheduler(cluster, capsys, tmp_path):
     assert finished_tasks() >= before + 8
 
 
-def test_data_travel_once_to_each_dask_worker_over_several_rounds(cluster, monkeypatch):
-    data, deliveries, deliver = np.random.default_rng(0).random(2**17), [], cluster.run
+@pytest.mark.parametrize("as_executor", [False, True])
+def test_data_travel_once_to_each_dask_worker_over_several_rounds(
+    as_executor, cluster, monkeypatch
+):
+    data, deliveries, deliver = (
+        np.random.default_rng(int(as_executor)).random(2**17),
+        [],
+        cluster.run,
+    )
 
     def spy(function, pieces, workers):
         deliveries.append(sum(map(len, pieces.values())))
         return deliver(function, pieces, workers=workers)
 
     monkeypatch.setattr(cluster, "run", spy)
-    runner = Runner.of(None, False, cluster)
+    runner = Runner.of(1, False, cluster.get_executor() if as_executor else cluster)
+    assert runner.capacity == 2
     for turn in range(3):
         work = partial(lambda data, turn, task, _: data[task] + turn, data, turn)
         assert list(runner.distribute(work, range(20), "", 20)) == list(data[:20] + turn)
     assert round(sum(deliveries) / data.nbytes, 1) == 2
+
+
+def test_a_worker_that_cannot_be_called_gets_the_data_with_a_task(cluster, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError
+
+    monkeypatch.setattr(cluster, "run", refuse)
+    found = Runner.of(None, False, cluster).distribute(lambda task, _: -task, range(5), "", 5)
+    assert list(found) == [0, -1, -2, -3, -4]
+
+
+def test_an_interruption_leaves_the_cluster_free(cluster):
+    def stop(state, result):
+        raise KeyboardInterrupt
+
+    def work(task, report):
+        time.sleep(0.2 * bool(task))
+
+    with pytest.raises(KeyboardInterrupt):
+        Runner.of(None, False, cluster).fold(work, range(10_000), stop, None, "", 1)
+    assert all(state.status != "pending" for state in list(cluster.futures.values()))
+
+
+def test_a_lost_scheduler_is_named(cluster):
+    from distributed import Client
+
+    with Client(cluster.scheduler.address, set_as_default=False) as client:
+        runner = Runner.of(None, False, client)
+        with pytest.raises(BrokenExecutor, match="scheduler was lost"):
+            runner.fold(lambda *_: 0, range(100), lambda *_: client.close(), None, "", 1)
 
 
 def test_a_users_error_comes_back_from_the_cluster(cluster):
@@ -127,6 +175,56 @@ def test_data_travel_once_to_any_executor(elsewhere):
     assert 1 < elsewhere.bytes_sent / data.nbytes < 1.1
 
 
+class InTurn(Executor):
+    """A pool of idle workers, each with a store of its own, which take the calls in turn."""
+
+    def __init__(self, size, monkeypatch):
+        self.stores = [(OrderedDict(), OrderedDict()) for _ in range(size)]
+        self.bytes_sent, self._turns, self._patch = 0, itertools.cycle(range(size)), monkeypatch
+
+    def submit(self, function, /, *arguments):
+        future, worker = Future(), next(self._turns) if arguments else 0
+        self.bytes_sent += len(pickle.dumps(arguments))
+        for name, store in zip(("_pieces", "_jobs"), self.stores[worker], strict=True):
+            self._patch.setattr(parcels, name, store)
+        future.set_result(function(*arguments, lambda: str(worker)) if arguments else None)
+        return future
+
+
+@pytest.mark.parametrize("size", [2, 4, 7])
+def test_data_travel_at_most_once_to_each_idle_worker_of_a_pool(size, monkeypatch):
+    data, pool = np.random.default_rng(2).random(2**17), InTurn(size, monkeypatch)
+    work, runner = partial(lambda data, task, _: data[task], data), Runner.of(size, False, pool)
+    for task in range(20):
+        assert list(runner.distribute(work, [task], "", 1)) == [data[task]]
+    assert pool.bytes_sent / data.nbytes < size + 0.1
+
+
+def test_a_subclass_of_the_thread_pool_may_pickle_its_calls():
+    class Pickling(ThreadPoolExecutor):
+        def submit(self, *call):
+            return super().submit(*pickle.loads(pickle.dumps(call)))
+
+    with Pickling(1) as pool:
+        assert list(Runner.of(1, False, pool).distribute(lambda x, _: -x, [1], "", 1)) == [-1]
+
+
+def test_an_executor_that_reuses_answers_is_asked_afresh(elsewhere):
+    class Remembering(Executor):
+        def submit(self, *call):
+            return answer(pickle.dumps(call))
+
+    answer = cache(lambda call: elsewhere.submit(*pickle.loads(call)))
+    data = np.random.default_rng(3).random(2**17)
+    work, runner = (
+        partial(lambda data, task, _: data[task], data),
+        Runner.of(1, False, Remembering()),
+    )
+    for tasks in ([0, 1, 2], [2, 1, 0]):
+        assert list(runner.distribute(work, tasks, "", 3)) == list(data[tasks])
+    assert elsewhere.bytes_sent / data.nbytes < 1.1
+
+
 def test_equal_arrays_stay_apart_and_writable(elsewhere):
     def work(a, b, task, report):
         return a.flags.writeable and not np.shares_memory(a, b)
@@ -145,7 +243,7 @@ def test_a_worker_forgets_old_jobs(elsewhere, monkeypatch):
 
 def test_another_version_on_a_worker_is_refused():
     with pytest.raises(ba.InputError, match="same version"):
-        parcels.run(parcels.Label("0.0.1", ()), b"", {})
+        parcels.run(parcels.Label("0.0.1", ()), b"", {}, 0)
 
 
 def test_work_that_cannot_travel_is_named():
@@ -154,9 +252,10 @@ def test_work_that_cannot_travel_is_named():
         list(Runner.of(1, False, Elsewhere()).distribute(lambda *_: lock, [0], "", 1))
 
 
-def test_what_is_no_executor_is_refused():
+@pytest.mark.parametrize("executor", ["tcp://127.0.0.1:8786", ProcessPoolExecutor])
+def test_what_is_no_executor_is_refused(executor):
     with pytest.raises(ba.InputError, match="Executor or a Dask client"):
-        ba.fit("y ~ .", GROWTH, executor="tcp://127.0.0.1:8786")
+        ba.fit("y ~ .", GROWTH, executor=executor)
 
 
 def test_an_absent_scheduler_is_named(capsys, monkeypatch, tmp_path):

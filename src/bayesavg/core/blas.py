@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
-import threading
 from collections.abc import Iterator
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.Lock()
+from bayesavg.core.locks import process_lock
+
+_lock = process_lock()
 _limits: list[Any] = []
 
 

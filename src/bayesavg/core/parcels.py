@@ -7,12 +7,12 @@ import hashlib
 import os
 import pickle
 import platform
-import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from bayesavg.core.errors import InputError
+from bayesavg.core.locks import process_lock
 from bayesavg.core.progress import metered
 from bayesavg.core.version import RELEASE
 
@@ -74,7 +74,7 @@ def dumps(
 
 _pieces: OrderedDict[str, bytes] = OrderedDict()
 _jobs: OrderedDict[Label, Any] = OrderedDict()
-_lock = threading.Lock()
+_lock = process_lock()
 
 
 def _process() -> str:
@@ -82,8 +82,9 @@ def _process() -> str:
 
 
 def run(
-    label: Label, task: bytes, carried: Pieces, name: Callable[[], str] = _process
+    label: Label, task: bytes, carried: Pieces, _ticket: int, name: Callable[[], str] = _process
 ) -> bytes | Missing:
+    """The ticket makes each attempt unique, for executors that reuse equal calls' answers."""
     if label.release != RELEASE:
         raise InputError(
             f"A worker has bayesavg {RELEASE}, and this machine {label.release}. Install the same "

@@ -4,7 +4,9 @@ A task names its shared data, and a worker that lacks them asks. So workers may 
 """
 
 import contextlib
+import itertools
 import math
+import os
 import pickle
 import sys
 import threading
@@ -26,27 +28,39 @@ _RECOUNT_SECONDS = 1.0
 
 
 def remote_for(executor: Any, workers: int) -> "Remote":
-    if not hasattr(executor, "submit"):
+    if isinstance(executor, type) or not hasattr(executor, "submit"):
         raise InputError(
             f"executor must be a concurrent.futures.Executor or a Dask client; got {executor!r}."
         )
-    kind = _Threads if isinstance(executor, ThreadPoolExecutor) else Remote
-    remote = (_Dask if hasattr(executor, "nthreads") else kind)(executor, workers)
+    kind = _Threads if type(executor) is ThreadPoolExecutor else Remote
+    remote = (_Dask if hasattr(_client_of(executor), "nthreads") else kind)(executor, workers)
     if not remote.is_open():
         raise InputError("The executor has been shut down. Pass one that is running.")
     return remote
 
 
+def _client_of(executor: Any) -> Any:
+    """Sees through `client.get_executor()`."""
+    is_view = type(executor).__module__.startswith("distributed.")
+    return getattr(executor, "_client", executor) if is_view else executor
+
+
 class Remote:
     """Any `concurrent.futures.Executor`, which is taken to run `workers` tasks at once."""
 
+    can_choose_worker = False
+
     def __init__(self, executor: Any, workers: int) -> None:
-        self.executor, self._workers = executor, workers
+        self.executor, self._workers, self._process = executor, workers, os.getpid()
 
     def capacity(self) -> int:
         return self._workers
 
     def is_open(self) -> bool:
+        """A forked process has a copy of the executor, but not the threads that serve it."""
+        return os.getpid() == self._process and self._is_running()
+
+    def _is_running(self) -> bool:
         try:
             self.executor.submit(int)
         except RuntimeError:
@@ -62,11 +76,11 @@ class Remote:
         finally:
             loan.cancel()
 
-    def submit(self, label: Label, task: bytes, carried: Pieces) -> Any:
-        return self.executor.submit(parcels.run, label, task, carried)
+    def submit(self, label: Label, task: bytes, carried: Pieces, ticket: int) -> Any:
+        return self.executor.submit(parcels.run, label, task, carried, ticket)
 
     def deliver(self, pieces: Pieces, worker: str) -> Pieces:
-        """Returns what the task must carry itself. It will most likely go to that idle worker."""
+        """Returns what the task must carry itself, to whichever worker is idle."""
         return pieces
 
 
@@ -77,27 +91,33 @@ class _Threads(Remote):
 
 
 class _Dask(Remote):
-    _counted_at = -math.inf
+    can_choose_worker = True
+
+    def __init__(self, executor: Any, workers: int) -> None:
+        super().__init__(executor, workers)
+        self._client, self._counted_at = _client_of(executor), -math.inf
+        if self._client.asynchronous:
+            raise InputError("The Dask client is asynchronous. Pass an ordinary Client(address).")
 
     def capacity(self) -> int:
         if time.monotonic() > self._counted_at + _RECOUNT_SECONDS:
-            had_workers, self._workers = self._workers, sum(self.executor.nthreads().values())
+            had_workers, self._workers = self._workers, sum(self._client.nthreads().values())
             self._counted_at = time.monotonic()
             if had_workers and not self._workers:
                 print("Waiting for workers to join the Dask scheduler.", file=sys.stderr)
         return max(self._workers, 1)
 
-    def is_open(self) -> bool:
-        return bool(self.executor.status == "running")
+    def _is_running(self) -> bool:
+        is_connected = self._client.status == "running"
+        return is_connected and (self.executor is self._client or super()._is_running())
 
-    def submit(self, label: Label, task: bytes, carried: Pieces) -> Any:
+    def submit(self, label: Label, task: bytes, carried: Pieces, ticket: int) -> Any:
         # As one opaque function, since Dask would search the arguments for its own tasks.
-        call = partial(parcels.run, label, task, carried, _dask_worker)
+        call = partial(parcels.run, label, task, carried, ticket, _dask_worker)
         return self.executor.submit(call, pure=False)
 
     @contextlib.contextmanager
     def lending(self, work: Work) -> Iterator[Work]:
-        from distributed.client import ClosedClientError
         from distributed.comm import CommClosedError
         from distributed.scheduler import KilledWorker
 
@@ -108,14 +128,19 @@ class _Dask(Remote):
             raise BrokenExecutor(
                 "A task has ended several Dask workers, which may need more memory. See their logs."
             ) from error
-        except (CancelledError, ClosedClientError, CommClosedError) as error:
+        except Exception as error:
+            is_lost = isinstance(error, CancelledError | CommClosedError)
+            if self._client.status == "running" and not is_lost:
+                raise
             raise BrokenExecutor(
                 "The Dask scheduler was lost. Start it and run again, with the checkpoint if any."
             ) from error
 
     def deliver(self, pieces: Pieces, worker: str) -> Pieces:
-        with contextlib.suppress(OSError):  # The worker has gone, and another will ask.
-            self.executor.run(parcels.keep, pieces, workers=[worker])
+        try:
+            self._client.run(parcels.keep, pieces, workers=[worker])
+        except OSError:  # The worker has gone, or cannot be called directly.
+            return pieces
         return {}
 
 
@@ -134,30 +159,48 @@ class _Loan:
         self._is_cancelled = False
         self._lock = threading.Lock()
         self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._served_at: dict[str, float] = defaultdict(lambda: -math.inf)
+        self._tickets = itertools.count()
+        self._served: dict[str, int] = {}
+        """For each worker that has asked for data, the first ticket that should find them there."""
 
     def call(self, task: Any, report: Report) -> Any:
         packed, carried = parcels.dumps(task), Pieces()
-        while True:
-            sent_at = time.monotonic()
-            answer = self._answer(packed, carried)
-            if not isinstance(answer, Missing):
-                result, amount = pickle.loads(answer)
-                report(amount)
-                return result
+        ticket, future = self._submit(packed, carried)
+        while isinstance(answer := self._answer(future), Missing):
             with self._lock:
                 turn = self._turns[answer.worker]
             with turn:
-                if sent_at >= self._served_at[answer.worker]:  # Else another task has seen to it.
+                if is_due := self._is_due(answer.worker, ticket):
                     pieces = self._parcel.pieces(answer.names)
                     carried = carried | self._remote.deliver(pieces, answer.worker)
-                    self._served_at[answer.worker] = time.monotonic()
+                ticket, future = self._submit(packed, carried)
+                if is_due:
+                    self._served[answer.worker] = ticket
+        result, amount = pickle.loads(answer)
+        report(amount)
+        return result
 
-    def _answer(self, task: bytes, carried: Pieces) -> Any:
+    def _is_due(self, worker: str, ticket: int) -> bool:
+        """Whether to send the data now. Another task may have seen to it.
+
+        A pool's idle workers take turns, and data sent at once would often reach one that has them.
+        When a worker asks twice, none such is idle.
+        """
+        if worker in self._served:
+            return ticket >= self._served[worker]
+        self._served[worker] = 0
+        return self._remote.can_choose_worker or len(self._served) > self._remote.capacity()
+
+    def _submit(self, task: bytes, carried: Pieces) -> tuple[int, Any]:
         with self._lock:
             if self._is_cancelled:
                 raise CancelledError
-            self._waiting.add(future := self._remote.submit(self._parcel.label, task, carried))
+            ticket = next(self._tickets)
+            future = self._remote.submit(self._parcel.label, task, carried, ticket)
+            self._waiting.add(future)
+        return ticket, future
+
+    def _answer(self, future: Any) -> Any:
         try:
             return future.result()
         finally:
