@@ -90,6 +90,7 @@ def test_threads_share_a_fit_and_make_their_own(tmp_path):
     assert all(a.equals(b) for a, b in zip(found, expected, strict=True))
 
 
+@pytest.mark.filterwarnings("ignore::bayesavg.ReliabilityWarning")
 def test_an_install_with_nowhere_to_write_works(tmp_path):
     """A file in each cache folder's place stops even the superuser."""
     install, blocked = tmp_path / "site" / "bayesavg", tmp_path / "home"
@@ -100,11 +101,10 @@ def test_an_install_with_nowhere_to_write_works(tmp_path):
     before = set(tmp_path.rglob("*"))
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
     environment = os.environ | homes | {"PYTHONPATH": str(install.parent)}
-    code = (
-        "import bayesavg as ba; print(ba.__file__);"
-        "print(ba.fit('log(SO2) ~ temp + wind', 'usair').inclusion['wind'])"
-    )
-    where, inclusion = python("-c", code, env=environment, cwd=tmp_path).stdout.split()
+    # A fit wraps the searches' kernels, and `loo` compiles some that are quick to compile.
+    answer = "ba.loo(ba.fit(['SO2 ~ temp', 'SO2 ~ wind'], 'usair').draws(99).to_numpy() / 1e3).elpd"
+    code = f"import bayesavg as ba; print(ba.__file__, {answer})"
+    where, elpd = python("-c", code, env=environment, cwd=tmp_path).stdout.split()
     assert Path(where).parent == install
-    assert float(inclusion) == ba.fit("log(SO2) ~ temp + wind", "usair").inclusion["wind"]
+    assert float(elpd) == eval(answer)
     assert set(tmp_path.rglob("*")) == before

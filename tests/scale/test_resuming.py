@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import time
 import warnings
 
 import numpy as np
@@ -12,6 +13,7 @@ from faults import CrashError, Elsewhere, interrupted
 import bayesavg as ba
 from bayesavg.core.tasks import Runner
 from bayesavg.io import checkpoints
+from bayesavg.regression.families.generalised import Generalised
 
 
 def simulated(rows, terms, seed=0):
@@ -127,6 +129,42 @@ def test_a_checkpoint_runs_no_code(tmp_path):
 def test_a_missing_folder_is_refused_before_the_search(tmp_path):
     with pytest.raises(ba.InputError, match="no folder"):
         ba.fit("y ~ .", LINEAR, checkpoint=tmp_path / "no" / "run", executor=Elsewhere(lifetime=0))
+
+
+def test_a_write_that_failed_is_made_when_the_folder_returns(tmp_path, capsys):
+    (folder := tmp_path / "share").mkdir()
+    with checkpoints.journal_at(folder / "run", "call") as journal:
+        folder.rmdir()
+        journal.bookmark("loop").keep(7)
+        while "The run goes on" not in capsys.readouterr().err:
+            time.sleep(0.05)
+        folder.mkdir()
+    with checkpoints.journal_at(folder / "run", "call") as journal:
+        assert journal.bookmark("loop").state == 7
+
+
+def test_an_adaptive_checkpoint_does_not_hold_every_draw(tmp_path):
+    keywords = {"search": "adaptive", "max_steps": 70_000, "checkpoint": tmp_path / "run"}
+    with warnings.catch_warnings(action="ignore", category=ba.ReliabilityWarning):
+        assert ba.fit("y ~ .", "fls_growth", **keywords).search.steps > 60_000
+    assert (tmp_path / "run").stat().st_size < 15e6
+
+
+@pytest.mark.parametrize("search", ["tempered", "adaptive"])
+def test_a_resumed_sampler_counts_the_same_failures(search, tmp_path, monkeypatch):
+    def fit_and_fail(self, columns, *rest):
+        self.failures.append(len(columns))
+        return fit(self, columns, *rest)
+
+    def call(**run):
+        with pytest.warns(ba.ReliabilityWarning):
+            return ba.fit("y ~ .", data, family="binomial", search=search, max_steps=4096, **run)
+
+    fit, data = Generalised.fit, simulated(100, 13).assign(y=lambda frame: frame.y > 0)
+    monkeypatch.setattr(Generalised, "fit", fit_and_fail)
+    first, again = (call(checkpoint=tmp_path / "run") for _ in range(2))
+    assert "convergence" in [notice.kind for notice in first.notices]
+    assert again.notices == first.notices
 
 
 def test_later_steps_leave_the_checkpoint_alone(tmp_path):

@@ -66,15 +66,15 @@ class Journal:
         return partial(self._recall_or_do, work, next(self._jobs))
 
     @contextlib.contextmanager
-    def written_by(self, write: Callable[[bytes], None]) -> Iterator[None]:
-        """Writes any news now and then, and on leaving."""
+    def written_by(self, write: Callable[[bytes], bool]) -> Iterator[None]:
+        """Writes any news now and then, and on leaving. `write` says whether it succeeded."""
         stop = threading.Event()
 
         def write_news() -> None:
             with self._lock:
                 entries, has_news, self._has_news = dict(self._entries), self._has_news, False
-            if has_news:
-                write(pickle.dumps(entries, 5))
+            if has_news and not write(pickle.dumps(entries, 5)):
+                self._has_news = True
 
         def keep_writing() -> None:
             start, pause = time.monotonic(), _LEAST_SECONDS

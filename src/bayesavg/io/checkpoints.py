@@ -56,7 +56,7 @@ class _File:
         except (pickle.UnpicklingError, AttributeError, ImportError, TypeError) as error:
             raise self._refusal(f"cannot be read ({error})") from None
 
-    def write(self, saved: bytes) -> None:
+    def write(self, saved: bytes) -> bool:
         """A failure must not end the run, whose result may still be had."""
         try:
             with replacing(self._path) as stream:
@@ -70,6 +70,7 @@ class _File:
             self._has_failed = True
         else:
             self._has_failed = False
+        return not self._has_failed
 
     def _refusal(self, cause: str) -> InputError:
         return InputError(f"The checkpoint {self._name} {cause}. {_REMEDY}")

@@ -6,10 +6,10 @@ over those alone would be biased, so the last stage also estimates the rest by i
 """
 
 import functools
-import itertools
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,73 +52,133 @@ def sample_adaptively(
     problem: Problem, exhaust: Callable[[], Posterior | None]
 ) -> Posterior | None:
     """Draws without replacement eventually run out. `exhaust` then scores all models at once."""
-    space, precision, budget = problem.space, problem.settings.precision, _budget(problem)
+    mark = problem.runner.bookmark("adaptive")  # The draws themselves would fill gigabytes.
+    problem = replace(problem, runner=problem.runner.unrecorded())
     if (base := smallest_model(problem)) is None:
         return None
-    known, probability = _Known(problem, base), starting_probabilities(problem)
-    count, steps, stages = min(_FIRST_DRAWS, max(1, budget // _BATCHES)), 0, {}
-    for stage in itertools.count(1):
-        steps += count * _BATCHES
+    space, run = problem.space, mark.state or _start(problem.for_task(), base)
+    while not _is_finished(problem, run):
+        steps = run.steps + run.count * _BATCHES
         if steps >= take_census(space).models and space.starts[-1] <= DENSE_COLUMNS:
+            problem.note_failures(run.failures)
             return exhaust()
-        parts = _draw_stage(problem, probability, known.keys, count, stage)
-        total, batches, rest = known.estimate(parts, count, stage)
-        known.learn(parts, stage)
-        error, _ = tallies.inclusion_errors(total, batches, 1)
-        stages[steps], worst = total.inclusion / total.mass, float(error.max(initial=0))
+        run = mark.keep(_advance(problem.for_task(), run))
+    problem.note_failures(run.failures)
+    return _summarise(problem, run)
 
-        # A few large importance weights would make the error itself unreliable.
-        effective = rest.sum() ** 2 / max((rest**2).sum(), 1e-300)
-        is_steady = effective >= _LEAST_EFFECTIVE * min(3 * rest.sum() / total.mass, 1)
-        is_done = stage >= _LEAST_STAGES and is_steady and worst <= precision
-        is_hopeless = is_steady and worst <= 0.005 and steps * worst / precision > 10 * budget
-        if is_done or is_hopeless or steps + 2 * count * _BATCHES > budget:
-            break
-        probability, count = bounded_probabilities(problem, stages[steps]), 2 * count
 
-    notices = [] if is_steady else [_unsteady_notice(effective)]
-    notices += (
-        [] if worst <= precision else [tallies.budget_notice(worst, precision, steps, "draws")]
+class _Estimate(NamedTuple):
+    total: Tally
+    batches: list[Batch]
+    error: Floats
+    effective: float
+    """The effective number of draws that stand for the unvisited models."""
+    is_steady: bool
+
+
+class _Run(NamedTuple):
+    known: "_Known"
+    count: int
+    """The draws in each batch of the next stage."""
+    failures: int
+    inclusion_by_steps: dict[int, Floats]
+    estimate: _Estimate | None = None
+
+    @property
+    def steps(self) -> int:
+        return max(self.inclusion_by_steps, default=0)
+
+
+def _start(problem: Problem, base: Ints) -> _Run:
+    first, centre = score_models(problem, base[None]), tallies.centre_of(problem, base)
+    tally, kept = (
+        tally_models(problem, first, np.ones(1), centre),
+        first.draws._replace(mass=np.ones(1)),
     )
+    known = _Known(first.keys, first.draws.log_weight[0], centre, tally, kept)
+    return _Run(
+        known, min(_FIRST_DRAWS, max(1, _budget(problem) // _BATCHES)), problem.failures, {}
+    )
+
+
+def _advance(problem: Problem, run: _Run) -> _Run:
+    known, past = replace(run.known), run.inclusion_by_steps
+    stage, steps = len(past) + 1, run.steps + run.count * _BATCHES
+    probability = (
+        bounded_probabilities(problem, past[run.steps]) if past else starting_probabilities(problem)
+    )
+    parts = _draw_stage(problem, probability, known.keys, run.count, stage)
+    total, batches, rest = known.estimate(problem, parts, run.count, stage)
+    known.learn(problem, parts, stage)
+    error, _ = tallies.inclusion_errors(total, batches, 1)
+    # A few large importance weights would make the error itself unreliable.
+    effective = rest.sum() ** 2 / max((rest**2).sum(), 1e-300)
+    is_steady = effective >= _LEAST_EFFECTIVE * min(3 * rest.sum() / total.mass, 1)
+    estimate = _Estimate(total, batches, error, effective, is_steady)
+    past = past | {steps: total.inclusion / total.mass}
+    return _Run(known, 2 * run.count, run.failures + problem.failures, past, estimate)
+
+
+def _is_finished(problem: Problem, run: _Run) -> bool:
+    if run.estimate is None:
+        return False
+    precision, budget = problem.settings.precision, _budget(problem)
+    worst = float(run.estimate.error.max(initial=0))
+    is_done = len(run.inclusion_by_steps) >= _LEAST_STAGES and worst <= precision
+    is_hopeless = worst <= 0.005 and run.steps * worst / precision > 10 * budget
+    is_spent = run.steps + run.count * _BATCHES > budget
+    return is_spent or (run.estimate.is_steady and (is_done or is_hopeless))
+
+
+def _summarise(problem: Problem, run: _Run) -> Posterior:
+    assert run.estimate is not None
+    (total, batches, error, effective, is_steady), known = run.estimate, run.known
+    notices = [] if is_steady else [_unsteady_notice(effective)]
+    if (worst := float(error.max(initial=0))) > (precision := problem.settings.precision):
+        notices.append(tallies.budget_notice(worst, precision, run.steps, "draws"))
     unvisited = max(1 - known.tally.mass / total.mass, 0.0)
-    size, past = tallies.effective_size(total, error), history.of_stages(stages, error)
+    size = tallies.effective_size(total, error)
+    past = history.of_stages(run.inclusion_by_steps, error)
     errors = Errors(
-        "adaptive", steps, error, np.zeros(0), None, size, unvisited, tuple(notices), past
+        "adaptive", run.steps, error, np.zeros(0), None, size, unvisited, tuple(notices), past
     )
     log_mass = known.log_scale + math.log(total.mass)
     return tallies.summarise(problem, total, batches, known.centre, errors, log_mass)
 
 
+@dataclass
 class _Known:
-    """The models scored so far, each with its exact weight relative to exp(`log_scale`)."""
+    """The models scored so far, each with its exact weight relative to exp(`log_scale`).
 
-    def __init__(self, problem: Problem, base: Ints) -> None:
-        first = score_models(problem, base[None])
-        self._problem, self.keys, self.log_scale = problem, first.keys, first.draws.log_weight[0]
-        self.centre = tallies.centre_of(problem, base)
-        self.tally = tally_models(problem, first, np.ones(1), self.centre)
-        self._kept = first.draws._replace(mass=np.ones(1))
+    Its methods replace its parts and never change them, so a shallow copy is a snapshot.
+    """
+
+    keys: np.ndarray
+    log_scale: float
+    centre: Floats
+    tally: Tally
+    kept: Draws
 
     def estimate(
-        self, parts: list[Scored], count: int, stage: int
+        self, problem: Problem, parts: list[Scored], count: int, stage: int
     ) -> tuple[Tally, list[Batch], Floats]:
         """The whole posterior, its batches, and the mass that each new draw stands for.
 
         Each batch is an estimate of the whole: the known models, and its own view of the rest.
         """
         new = tallies.join([part.draws for part in parts])
-        self._rescale(new)
+        self._rescale(problem, new)
         masses = [np.exp(part.draws.mass - self.log_scale) / count for part in parts]
         batches, total, nothing = [], self.tally * 0.0, new.take(np.zeros(0, dtype=np.int64))
         for part, mass in zip(parts, masses, strict=True):
-            estimate = self.tally + tally_models(self._problem, part, mass, self.centre)
+            estimate = self.tally + tally_models(problem, part, mass, self.centre)
             batches.append(Batch.of(estimate, nothing))
             total += estimate * (1 / _BATCHES)
         rest = new._replace(mass=np.concatenate(masses) / _BATCHES)
-        batches[0] = batches[0]._replace(draws=self._kept_with([rest], stage))
+        batches[0] = batches[0]._replace(draws=self._kept_with(problem, [rest], stage))
         return total, batches, rest.mass
 
-    def learn(self, parts: list[Scored], stage: int) -> None:
+    def learn(self, problem: Problem, parts: list[Scored], stage: int) -> None:
         keys, rows = np.unique(np.concatenate([part.keys for part in parts]), return_index=True)
         self.keys = np.insert(self.keys, np.searchsorted(self.keys, keys), keys)
         ends = np.cumsum([len(part.keys) for part in parts])
@@ -126,24 +186,24 @@ class _Known:
         fresh = []
         for part, counts in zip(parts, is_first, strict=True):
             mass = counts * np.exp(part.draws.log_weight - self.log_scale)
-            self.tally += tally_models(self._problem, part, mass, self.centre)
+            self.tally += tally_models(problem, part, mass, self.centre)
             fresh.append(part.draws._replace(mass=mass))
-        self._kept = self._kept_with(fresh, stage, len(self.keys))
+        self.kept = self._kept_with(problem, fresh, stage, len(self.keys))
 
-    def _rescale(self, new: Draws) -> None:
+    def _rescale(self, problem: Problem, new: Draws) -> None:
         """Keeps the weights below 1, and the moments centred on the best model."""
         if (largest := new.mass.max(initial=-math.inf)) > self.log_scale:
             shrink, self.log_scale = math.exp(self.log_scale - largest), largest
             self.tally *= shrink
-            self._kept = self._kept._replace(mass=self._kept.mass * shrink)
-        if new.log_weight.max(initial=-math.inf) > self._kept.log_weight.max():
-            better = tallies.centre_of(self._problem, new.models[np.argmax(new.log_weight)])
-            self.tally = _recentre(self.tally, self.centre - better, self._problem.space.widths)
+            self.kept = self.kept._replace(mass=self.kept.mass * shrink)
+        if new.log_weight.max(initial=-math.inf) > self.kept.log_weight.max():
+            better = tallies.centre_of(problem, new.models[np.argmax(new.log_weight)])
+            self.tally = _recentre(self.tally, self.centre - better, problem.space.widths)
             self.centre = better
 
-    def _kept_with(self, more: list[Draws], *stream: int) -> Draws:
-        offset = self._problem.random(*stream).random()
-        return tallies.join([self._kept, *more]).thinned(KEPT_DRAWS, offset, _RANKED)
+    def _kept_with(self, problem: Problem, more: list[Draws], *stream: int) -> Draws:
+        offset = problem.random(*stream).random()
+        return tallies.join([self.kept, *more]).thinned(KEPT_DRAWS, offset, _RANKED)
 
 
 def _budget(problem: Problem) -> int:

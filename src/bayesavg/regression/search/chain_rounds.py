@@ -21,6 +21,7 @@ _SCOUTING_SECONDS = 4.0
 _ROUND_SECONDS = 2.0
 """A chain returns about this often, if its batches allow, so that a checkpoint stays fresh."""
 _HOPELESS = 25.0
+_LARGEST_NEWTON_START = 48
 
 
 class Chain(NamedTuple):
@@ -43,6 +44,8 @@ class Run(NamedTuple):
     budget: int = 0
     owed: int = 0
     """The batches that each chain must add before the next verdict."""
+    failures: int = 0
+    """Fits that failed while the starts were chosen, which a resumed run does not repeat."""
 
     @property
     def steps_per_batch(self) -> int:
@@ -85,10 +88,12 @@ class Sampler:
         self._shared = workshops_for(problem.family, problem.space, problem.scorer)
 
     def warm_up(self, base: Ints) -> Run:
-        problem, space = self._problem, self._problem.space
+        problem, space = self._problem.for_task(), self._problem.space
         # The largest start is the full model where possible, since terms may matter only jointly.
         rows = int(problem.family.geometry.dimensions.rows)
         largest = len(space) if len(space) <= min(rows * 3 // 4, 256) else min(rows // 2, 15)
+        if problem.family.dimensions.newton_rows:  # Each step down from there fits every neighbour.
+            largest = min(largest, _LARGEST_NEWTON_START)
         chains, sizes = [], np.linspace(0, largest, problem.settings.chains).astype(int)
         for number, size in enumerate(sizes.tolist()):
             random = problem.random(number)
@@ -108,7 +113,8 @@ class Sampler:
 
         columns_in = float(tally.inclusion @ space.widths) / max(tally.mass, 1e-300)
         centre = tallies.centre_of(problem, best)
-        return Run(tuple(map(rescued, run.chains)), centre, length, columns_in).restarted(BATCHES)
+        run = Run(tuple(map(rescued, run.chains)), centre, length, columns_in)
+        return run._replace(failures=problem.failures).restarted(BATCHES)
 
     def extend(self, run: Run) -> Run:
         """Pays some or all of the batches owed."""
@@ -124,7 +130,7 @@ class Sampler:
         return seconds * (8 if self._problem.settings.method == "mc3" else 1)
 
     def failures(self, run: Run) -> int:
-        return self._shared.failures([chain.memory for chain in run.chains])
+        return run.failures + self._shared.failures([chain.memory for chain in run.chains])
 
     def _first_length(self, step_seconds: float) -> int:
         space, settings = self._problem.space, self._problem.settings
