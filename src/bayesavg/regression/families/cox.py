@@ -22,6 +22,8 @@ from bayesavg.regression.families.likelihoods import (
     generic,
 )
 
+TOGETHER = 4
+"""So many columns are summed over the risk sets in one pass."""
 _MOST_STEPS = 10**6
 _SAFE_RANGE, _SAFE_LATE_RANGE = 100.0, 15.0
 """Running sums hold log risks this far apart; less if late entrants must be subtracted."""
@@ -145,30 +147,48 @@ def _fill_log_risks(kind: Cox, etas: Floats, rows: Floats, logs: Floats) -> None
 
 
 @inlined
-def _sum_by_time(kind: Cox, rows: Floats, one: Floats, other: Floats, sums: Floats) -> None:
-    """At each time, weighted risk * `one` summed over the rows at risk, and over tied failures.
-
-    Rows 2 and 3 of `sums` get the same for `other`: a second column costs little in the same pass.
-    """
-    risk, starts = rows[SPARE], kind.strata_starts
-    for i in kind.tied:
-        sums[1, kind.last[i]] = sums[3, kind.last[i]] = 0.0
-    for i in kind.tied:
-        sums[1, kind.last[i]] += risk[i] * one[i]
-        sums[3, kind.last[i]] += risk[i] * other[i]
+def _sum_risks(kind: Cox, rows: Floats) -> None:
+    """At each time, the weighted risk of the rows AT_RISK."""
+    risk, starts, sums = rows[SPARE], kind.strata_starts, kind.by_time[AT_RISK]
     if kind.by_time[USES_TREE, 0]:
-        for row in range(0, 4, 2):
-            values = other if row else one
-            risk_tree.sum_by_time(kind.tree, rows[ETA], kind.data[WEIGHT], values, sums[row])
+        risk_tree.sum_by_time(kind.tree, rows[ETA], kind.data[WEIGHT], kind.ones, sums)
         return
     for stratum in range(len(starts) - 1):
-        first = second = 0.0
+        total = 0.0
         # Unsigned, to spare the check for negative indexes.
+        for place in range(np.uint64(starts[stratum]), np.uint64(starts[stratum + 1])):
+            total += kind.signs[place] * risk[np.uint64(kind.changes[0, place])]
+            sums[np.uint64(kind.changes[1, place])] = total
+
+
+@inlined
+def _sum_columns(kind: Cox, rows: Floats, x: Floats, columns: Ints, sums: Floats) -> None:
+    """As `_sum_risks`, times each of the first TOGETHER columns, into the even rows of `sums`."""
+    risk, starts, last = rows[SPARE], kind.strata_starts, len(columns) - 1
+    if kind.by_time[USES_TREE, 0]:
+        for a in range(min(TOGETHER, len(columns))):
+            values = x[columns[a]]
+            risk_tree.sum_by_time(kind.tree, rows[ETA], kind.data[WEIGHT], values, sums[2 * a])
+        return
+    x0, x1, x2 = x[columns[0]], x[columns[min(1, last)]], x[columns[min(2, last)]]
+    x3 = x[columns[min(3, last)]]
+    for stratum in range(len(starts) - 1):
+        s0 = s1 = s2 = s3 = 0.0
         for place in range(np.uint64(starts[stratum]), np.uint64(starts[stratum + 1])):
             i, time = np.uint64(kind.changes[0, place]), np.uint64(kind.changes[1, place])
             change = kind.signs[place] * risk[i]
-            first, second = first + change * one[i], second + change * other[i]
-            sums[0, time], sums[2, time] = first, second
+            s0, s1 = s0 + change * x0[i], s1 + change * x1[i]
+            s2, s3 = s2 + change * x2[i], s3 + change * x3[i]
+            sums[0, time], sums[2, time], sums[4, time], sums[6, time] = s0, s1, s2, s3
+
+
+@inlined
+def _sum_tied(kind: Cox, rows: Floats, values: Floats, sums: Floats) -> None:
+    """At each time of several steps, weighted risk * value over the rows that fail."""
+    for i in kind.tied:
+        sums[kind.last[i]] = 0.0
+    for i in kind.tied:
+        sums[kind.last[i]] += rows[SPARE, i] * values[i]
 
 
 @inlined
@@ -217,7 +237,8 @@ def _partial_likelihood(kind: Cox, rows: Floats, dispersion: Floats) -> float:
         eta = table[SPARE * chunks + chunk]
         table[SPARE * chunks + chunk] = data[WEIGHT * chunks + chunk] * lane_math.exp(eta)
         gained += data[WEIGHT * chunks + chunk] * data[Y * chunks + chunk] * eta
-    _sum_by_time(kind, rows, kind.ones, kind.ones, by_time)
+    _sum_risks(kind, rows)
+    _sum_tied(kind, rows, kind.ones, by_time[FAILING])
 
     sums, spans = lanes.pointer(by_time), by_time.shape[1] // WIDTH
     for span in range(spans):  # The first step at each time, which is usually the only one.
@@ -240,10 +261,11 @@ def _partial_likelihood(kind: Cox, rows: Floats, dispersion: Floats) -> float:
             by_time[MIXED, time] += gone * share * inverse**2
             by_time[BOTH_FAILING, time] += gone**2 * share * inverse**2
     _expect_events(kind, rows)
-    for i in range(len(kind.last)):
-        failed = kind.data[Y, i]
-        rows[CURVATURE, i] -= rows[SPARE, i] * failed * by_time[OWN, np.uint64(kind.last[i])]
-        rows[SLOPE, i] = kind.data[WEIGHT, i] * failed - rows[CURVATURE, i]
+    for i in kind.tied:
+        rows[CURVATURE, i] -= rows[SPARE, i] * by_time[OWN, kind.last[i]]
+    for chunk in range(chunks):
+        failed = data[WEIGHT * chunks + chunk] * data[Y * chunks + chunk]
+        table[SLOPE * chunks + chunk] = failed - table[CURVATURE * chunks + chunk]
     return float(total)
 
 
@@ -253,10 +275,10 @@ def _subtract_means(
 ) -> None:
     chunks = sums.shape[1] // WIDTH
     by_time, table = lanes.pointer(kind.by_time), lanes.pointer(sums)
-    for a in range(0, len(columns), 2):
-        partner = columns[min(a + 1, len(columns) - 1)]
-        _sum_by_time(kind, rows, x[columns[a]], x[partner], sums[2 * a :])
     for a in range(len(columns)):
+        if a % TOGETHER == 0:
+            _sum_columns(kind, rows, x, columns[a:], sums[2 * a :])
+        _sum_tied(kind, rows, x[columns[a]], sums[2 * a + 1])
         for chunk in range(chunks):
             row, own = by_time + chunk, table + (2 * a * chunks + chunk)
             mixed = row[MIXED * chunks]

@@ -1,16 +1,17 @@
 """Generalised linear and Cox models, fitted by Newton's method."""
 
-import functools
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesavg.core.arrays import Bools, Floats, Ints
+from bayesavg.core.locks import cached_property
 from bayesavg.core.tasks import Report
 from bayesavg.priors.coefficients import LIMIT_DF, Dimensions
 from bayesavg.priors.evidence import Evidence
-from bayesavg.regression.families import newton
+from bayesavg.regression.families import newton, objective
+from bayesavg.regression.families.basis import Basis
 from bayesavg.regression.families.cox import RiskSets
 from bayesavg.regression.families.gaussian import Gaussian
 from bayesavg.regression.families.least_squares import Linear, Moments
@@ -85,9 +86,8 @@ class Generalised:
     geometry: Gaussian
     """The same columns as a linear problem, for their correlations and aliasing."""
     likelihood: Any
-    model: newton.Model
-    unit: float
-    """What turns a column of length 1 into one of variance 1."""
+    model: objective.Model
+    basis: Basis
     risk_sets: RiskSets | None
     guide: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     """A quadratic approximation to the likelihood, which gives each fit its start."""
@@ -110,13 +110,13 @@ class Generalised:
         columns = np.column_stack([np.broadcast_to(flat, (count, len(flat))), columns])
         size, results = columns.shape[1], np.zeros(count, newton.RESULT)
         inverses, effects = np.tile(np.eye(size), (count, 1, 1)), np.zeros((count, size))
-        kind = newton.private_copy(self.likelihood)
+        kind = objective.private_copy(self.likelihood)
         misses = np.zeros(self.width) if len(self.guide) else self.model.null_estimate.copy()
-        bench = newton.new_bench(kind, self.model, size)
+        bench = objective.new_bench(kind, self.model, size)
         step = 1 + int(0.02 / self.dimensions.fit_seconds(size))
         for at in (slice(first, first + step) for first in range(0, count, step)):
-            outputs = (results[at], inverses[at], effects[at])
-            newton.fit_many(kind, self.model, bench, columns[at], *outputs, self.guide, misses)
+            tables = (columns[at], results[at], inverses[at], effects[at])
+            newton.fit_many(kind, self.model, bench, *tables, self.guide, misses, size)
             report(len(results[at]))
         results[results["status"] == newton.ALIASED] = (newton.ALIASED, 0.0, 0.0, 1.0, 0.0)
         if failed := np.count_nonzero(results["status"] == newton.FAILED):
@@ -133,7 +133,7 @@ class Generalised:
 
     def linear(self, intercept: Floats, x: Floats, noise: Floats | float = 0.0) -> Linear:
         """The functions intercept * b0 + x . b. In a Cox model, b0 centres the mean row on zero."""
-        slopes = working_columns(self.geometry, self.response, self.unit, intercept, x)
+        slopes = self.basis.coordinates(intercept, x)
         scale = np.abs(slopes).max(axis=1, initial=0)
         scale[scale == 0] = 1.0
         return Linear(np.zeros(len(x)), scale, np.zeros((len(x), 1)), slopes / scale[:, None])
@@ -141,15 +141,7 @@ class Generalised:
     def coefficients(self, which: Ints) -> Linear:
         return self.linear(*self.geometry.picks(which))
 
-    @functools.cached_property
+    @cached_property
     def direct(self) -> tuple[Ints, Floats]:
         working = self.geometry.direct[0]
-        return working, self.unit / self.geometry.lengths[working]
-
-
-def working_columns(
-    geometry: Gaussian, response: Response, unit: float, intercept: Floats, x: Floats
-) -> Floats:
-    on_flat, on_candidates = geometry.coordinates(intercept, x)
-    on_flat = on_flat if response.has_intercept else on_flat[:, 1:]
-    return np.asarray(unit * np.hstack([on_candidates, on_flat]))
+        return working, self.basis.unit / self.geometry.lengths[working]

@@ -15,10 +15,11 @@ from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.jit import inlined
 from bayesavg.priors.coefficients import LIMIT_DF
 from bayesavg.priors.evidence import Evidence, Scorer, look_up_lanes
-from bayesavg.regression.families import neighbours, newton
+from bayesavg.regression.families import neighbours, newton, objective
+from bayesavg.regression.families.addresses import address_of, call_at
 from bayesavg.regression.families.generalised import Generalised
 from bayesavg.regression.families.neighbours import generic, room_for
-from bayesavg.regression.families.newton import EFFECT, ESTIMATE, Bench, Model
+from bayesavg.regression.families.objective import Bench, Model
 from bayesavg.regression.space import ModelSpace
 
 STATE = np.dtype(
@@ -28,17 +29,38 @@ _COLUMN, _ESTIMATE, _MEAN, _VARIANCE = range(4)
 """An entry holds a score and a count of coefficients, then these for each coefficient."""
 
 
-class Remembered(NamedTuple):
-    scores: Floats
+class Fitting(NamedTuple):
+    """What `newton.fit_many` takes, for one model at a time."""
+
     kind: Any
     model: Model
     bench: Bench
+    columns: Ints
+    results: Any
+    inverses: Floats
+    effects: Floats
+    no_guide: Floats
+    estimates: Floats
+    """By working column: the start, and then the result."""
+
+    @classmethod
+    def of(cls, kind: Any, model: Model, size: int) -> "Fitting":
+        bench, columns = objective.new_bench(kind, model, size), np.zeros((1, size), dtype=np.int64)
+        found = np.zeros(1, newton.RESULT), np.zeros((1, size, size)), np.zeros((1, size))
+        return cls(kind, model, bench, columns, *found, np.zeros((0, 0)), np.zeros(len(model.x)))
+
+
+class Remembered(NamedTuple):
+    scores: Floats
+    fitting: Fitting
+    fit_many: int
+    """The kernel's address."""
     evidence: Evidence
     dilution: float
     starts: Ints
     block_keys: Ints
     state: Any
-    result: Any
+    members: Ints
     keys: Ints
     places: Ints
     """Where each key's entry is in `entries`; 0 for a free slot."""
@@ -64,11 +86,12 @@ def flip(near: Remembered, block: int, enters: bool) -> None:
 @generic.define(neighbours.score_flips, Remembered)
 def score_flips(near: Remembered, present: Bools, log_prior: Floats, first: int, stop: int) -> None:
     state, blocks = near.state[0], len(present)
-    needed = (blocks + 1) * (2 + 4 * len(near.bench.columns))
+    needed = (blocks + 1) * (2 + 4 * near.fitting.columns.shape[1])
     if state.used + needed > len(near.entries) or 2 * (state.entries + blocks + 1) > len(near.keys):
         for slot in range(len(near.places)):
             near.places[slot] = 0
         state.used, state.entries = 1, 0
+    count = -1
     # The current model comes first, since the others start from it.
     for turn in range(first - 1, min(stop, blocks)):
         block = blocks if turn < first else turn
@@ -80,67 +103,70 @@ def score_flips(near: Remembered, present: Bools, log_prior: Floats, first: int,
                 slot = slot + 1 & len(near.keys) - 1
             if not near.places[slot]:
                 near.keys[slot], near.places[slot] = key, state.used
-                _remember(near, _lay_out(near, present, block))
+                count = _list_members(near, present) if count < 0 else count
+                _remember(near, _lay_out(near, present, count, block))
             near.found[block] = near.places[slot]
             near.scores[block] = near.entries[near.found[block]]
 
 
 @inlined
-def _lay_out(near: Remembered, present: Bools, flipped: int) -> int:
-    """Put a neighbour's columns on the bench, with starting values. Returns their number."""
-    bench, model, size = near.bench, near.model, 0
-    for j in range(model.candidates, len(model.x)):
-        bench.columns[size], size = j, size + 1
+def _list_members(near: Remembered, present: Bools) -> int:
+    count = 0
     for block in range(len(present)):
-        if present[block] != (block == flipped):
+        near.members[count], count = block, count + present[block]
+    return count
+
+
+@inlined
+def _lay_out(near: Remembered, present: Bools, count: int, flipped: int) -> int:
+    """Set a neighbour's columns, and their starting values. Returns their number."""
+    model, columns, estimates = near.fitting.model, near.fitting.columns[0], near.fitting.estimates
+    size, enters = 0, flipped < len(present) and not present[flipped]
+    for j in range(model.candidates, len(model.x)):
+        columns[size], size = j, size + 1
+    for i in range(count + enters):
+        block = near.members[i] if i < count else flipped
+        if enters or block != flipped:
             for j in range(near.starts[block], near.starts[block + 1]):
-                bench.columns[size], size = j, size + 1
-    current = near.found[len(present)]
+                columns[size], size = j, size + 1
     for a in range(size):
-        bench.vectors[ESTIMATE, a] = model.null_estimate[bench.columns[a]]
-        for i in range(int(near.entries[current + 1]) if current else 0):
-            if near.entries[current + 2 + 4 * i + _COLUMN] == bench.columns[a]:
-                bench.vectors[ESTIMATE, a] = near.entries[current + 2 + 4 * i + _ESTIMATE]
+        estimates[columns[a]] = model.null_estimate[columns[a]]
+    current = near.found[len(present)]
+    for i in range(int(near.entries[current + 1]) if current else 0):
+        own = near.entries[current + 2 + 4 * i :]
+        estimates[int(own[_COLUMN])] = own[_ESTIMATE]
     return size
 
 
 @inlined
 def _remember(near: Remembered, size: int) -> None:
-    state, bench, result, evidence = near.state[0], near.bench, near.result[0], near.evidence
-    newton.fit_one(near.kind, near.model, bench, size, result)
-    entry, flat = near.entries[state.used :], len(near.model.x) - near.model.candidates
+    kind, model, bench, columns, results, inverses, effects, guide, estimates = near.fitting
+    arguments = kind, model, bench, columns, results, inverses, effects, guide, estimates, size
+    call_at(near.fit_many, arguments)
+    state, result, evidence = near.state[0], results[0], near.evidence
+    entry, flat = near.entries[state.used :], len(model.x) - model.candidates
     size = 0 if result.status == newton.ALIASED else size
     entry[0], entry[1] = -math.inf, size
-    state.used, state.entries, state.fits = (
-        state.used + 2 + 4 * size,
-        state.entries + 1,
-        state.fits + 1,
-    )
+    state.used += 2 + 4 * size
+    state.entries += 1
+    state.fits += 1
     state.failures += result.status == newton.FAILED
     if result.status == newton.ALIASED:
         return
-    by_prior, rs, squares = look_up_lanes(
-        evidence, size - flat, lanes.full(min(result.wald / LIMIT_DF, 1.0))
-    )
-    r, factor, column = lanes.largest(rs), bench.information, bench.vectors[newton.STEP]
+    odds = lanes.full(min(result.wald / LIMIT_DF, 1.0))
+    by_prior, rs, squares = look_up_lanes(evidence, size - flat, odds)
+    r = lanes.largest(rs)
     entry[0] = result.base + evidence.constant[size - flat] + lanes.largest(by_prior)
     entry[0] += near.dilution * result.log_determinant - evidence.r0 * result.wald / 2
-    for a in range(size):  # As `NewtonFits.moments`, from one column of the factor's inverse.
+    for a in range(size):  # As `NewtonFits.moments`.
         mean = shrunk = variance = 0.0
         for b in range(a, size):
-            column[b] = 1.0 if b == a else 0.0
-            for i in range(a, b):
-                column[b] -= factor[b, i] * column[i]
-            column[b] /= factor[b, b]
-            shrinkage, term = 1 - r if b >= flat else 1.0, column[b] * bench.vectors[EFFECT, b]
-            mean, variance = mean + shrinkage * term, variance + shrinkage * column[b] ** 2
+            shrinkage, term = 1 - r if b >= flat else 1.0, inverses[0, a, b] * effects[0, b]
+            mean += shrinkage * term
+            variance += shrinkage * inverses[0, a, b] ** 2
             shrunk += term if b >= flat else 0.0
         own = entry[2 + 4 * a :]
-        own[_COLUMN], own[_ESTIMATE], own[_MEAN] = (
-            bench.columns[a],
-            bench.vectors[ESTIMATE, a],
-            mean,
-        )
+        own[_COLUMN], own[_ESTIMATE], own[_MEAN] = columns[0, a], estimates[columns[0, a]], mean
         own[_VARIANCE] = variance + max(lanes.largest(squares) - r * r, 0.0) * shrunk**2
 
 
@@ -201,7 +227,7 @@ def _count(name: str, memories: Sequence[Memory | None]) -> int:
 class GeneralisedWorkshop:
     def __init__(self, shared: Memories, memory: Memory | None) -> None:
         family, space, self._shared = shared.family, shared.space, shared
-        kind = newton.private_copy(family.likelihood)
+        fitting = Fitting.of(objective.private_copy(family.likelihood), family.model, 0)
         keys, places = np.zeros((2, 1 << max(17, (8 * len(space)).bit_length())), dtype=np.int64)
         state, entries = np.zeros(1, STATE), np.zeros(0)
         state["used"] = 1
@@ -213,15 +239,14 @@ class GeneralisedWorkshop:
         scores[:] = -math.inf
         self.near = Remembered(
             scores,
-            kind,
-            family.model,
-            newton.new_bench(kind, family.model, 0),
+            fitting,
+            address_of(newton.fit_many, (*fitting, 0)),
             shared.scorer.evidence([0]),
             float(space.dilution),
             space.starts,
             np.append(np.random.default_rng(0).integers(2**63, size=len(space)), 0),
             state,
-            np.zeros(1, newton.RESULT),
+            np.zeros(len(space) + 1, dtype=np.int64),
             keys,
             places,
             entries,
@@ -237,7 +262,7 @@ class GeneralisedWorkshop:
             entries = np.zeros(max(2**21, 4 * (len(space) + 1) * (2 + 4 * size), len(near.entries)))
             entries[: len(near.entries)] = near.entries
             self.near = near._replace(
-                bench=newton.new_bench(near.kind, near.model, size),
+                fitting=Fitting.of(near.fitting.kind, near.fitting.model, size),
                 evidence=self._shared.scorer.evidence(range(largest + 1)),
                 entries=entries,
                 room=room,

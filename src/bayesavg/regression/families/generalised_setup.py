@@ -12,17 +12,16 @@ from bayesavg.core.errors import InputError
 from bayesavg.core.tasks import Runner
 from bayesavg.core.weights import add_up
 from bayesavg.priors.coefficients import CoefficientPrior, Criterion, Dimensions, Normal
-from bayesavg.regression.families import likelihoods, newton
-from bayesavg.regression.families.aliasing import snap_dependencies
-from bayesavg.regression.families.cox import cox_likelihood, risk_sets
+from bayesavg.regression.families import likelihoods, newton, objective
+from bayesavg.regression.families.basis import Basis, working_columns
+from bayesavg.regression.families.cox import RiskSets, cox_likelihood, risk_sets
 from bayesavg.regression.families.gaussian import Gaussian
-from bayesavg.regression.families.generalised import Generalised, working_columns
+from bayesavg.regression.families.generalised import Generalised
 from bayesavg.regression.families.reduction import is_too_wide, reduce_data
 from bayesavg.regression.families.responses import Response
 from bayesavg.regression.formula import Design, Rows
 
 _GUIDED_COLUMNS = 64
-_CELLS_PER_CHUNK = 2**20
 _BINOMIAL = {
     "logit": likelihoods.Logit,
     "probit": likelihoods.Probit,
@@ -88,79 +87,67 @@ def build_generalised(
     runner: Runner,
 ) -> Generalised:
     """`columns` gives their order, and the widths of the candidate terms."""
-    rows, (order, term_widths) = design.rows, columns
+    rows, weights = design.rows, row_weights(design.rows, counting.weights_kind)
     assert rows.y is not None
-    n, p, weights = len(rows.y), int(term_widths.sum()), row_weights(rows, counting.weights_kind)
-    linear = Dimensions(n, len(order) - p + 1, p)
     y = rows.y if rows.trials is None else rows.y / rows.trials
-    # This response only ranks starting points. Noise keeps it from any exact fit.
-    rough = (y - y.mean()) / (np.ptp(y) or 1.0) + 0.01 * np.sin(np.arange(n, dtype=np.float64) ** 2)
-    as_linear = replace(
-        rows,
-        x=rows.x.copy("F") if is_too_wide(linear) else rows.x,
-        y=rough,
-        weights=weights,
-        offset=None,
-    )
-    geometry = reduce_data(replace(design, rows=as_linear), order, term_widths, linear, runner)
-
-    unit, data = math.sqrt(weights.sum()), dimensions_of(rows, response, counting, linear)
-    x = lanes.zeros(p + data.flat_columns, n)
-    for at in np.array_split(np.arange(n), math.ceil(n * len(x) / _CELLS_PER_CHUNK) or 1):
-        x[:, at] = working_columns(geometry, response, unit, np.ones(len(at)), rows.x[at]).T
-    x[:p][geometry.own_roots[0] == 0] = 0.0
-    if len(geometry.aliased_columns) and not geometry.is_wide:
-        scaled = x[:p] / math.sqrt(n)
-        snap_dependencies(scaled)
-        x[:p] = scaled * math.sqrt(n)
-
-    table = lanes.zeros(3, n)
-    table[likelihoods.Y, :n] = (
-        rows.status if rows.status is not None else np.log(y) if response.family == "gamma" else y
-    )
-    table[likelihoods.WEIGHT, :n], table[likelihoods.OFFSET, :n] = (
-        weights,
-        0.0 if rows.offset is None else rows.offset,
-    )
-    sets = None
-    likelihood: Any
-    if rows.status is not None:
-        strata = np.zeros(n, dtype=np.int64) if rows.strata is None else rows.strata
-        sets = risk_sets(y, rows.status, weights, rows.entry, strata)
-        table[likelihoods.OFFSET, :n] -= table[likelihoods.OFFSET, :n].mean()
-        likelihood = cox_likelihood(table, sets, counting.ties == "efron")
-    else:
-        likelihood = _likelihood(response, table, y, weights)
-
-    start = np.zeros(len(x))
+    geometry = _geometry(design, columns, y, weights, runner)
+    basis = Basis(geometry, response.has_intercept, math.sqrt(weights.sum()))
+    basis, x = working_columns(basis, rows.x)
+    likelihood, sets = _likelihood(rows, response, counting, y, weights)
+    start, p = np.zeros(len(x)), len(geometry.x)
     if response.has_intercept:
-        start[p] = _typical_predictor(response, y, weights, table[likelihoods.OFFSET, :n]) / x[p, 0]
-    precision, log_precisions = _normal_prior(
-        geometry, prior.scale if isinstance(prior, Normal) else Normal().scale
-    )
-    approximation = newton.CRITERION if isinstance(prior, Criterion) else newton.WALD
-    approximation = newton.LAPLACE if isinstance(prior, Normal) else approximation
-    tolerance = 1e-12 * max(
-        float(weights @ y if response.outcome == "count" else 0), float(weights.sum()), 100.0
-    )
-    correlations = geometry.x[: p if dilution else 0]
-    model = newton.Model(
-        x,
-        p,
-        approximation,
-        start,
-        1.0,
-        0.0,
-        -math.inf,
-        min(tolerance, 1e-6),
-        precision,
-        log_precisions,
-        correlations,
-        geometry.own_log_pivots,
-    )
-    family = Generalised(response, data, geometry, likelihood, model, unit, sets)
+        offset = likelihood.data[likelihoods.OFFSET, : len(y)]
+        start[p] = _typical_predictor(response, y, weights, offset) / x[p, 0]
+    size = max(weights @ y if response.outcome == "count" else 0, weights.sum(), 100.0)
+    model = _model(x, geometry, prior, dilution, start, tolerance=min(1e-12 * float(size), 1e-6))
+    data = dimensions_of(rows, response, counting, geometry.dimensions)
+    family = Generalised(response, data, geometry, likelihood, model, basis, sets)
     family = replace(family, model=_from_the_null(family))
     return replace(family, guide=_guide(family)) if len(x) <= _GUIDED_COLUMNS else family
+
+
+def _geometry(
+    design: Design, columns: tuple[Ints, Ints], y: Floats, weights: Floats, runner: Runner
+) -> Gaussian:
+    """The same columns as a linear problem."""
+    (order, term_widths), n = columns, len(y)
+    p = int(term_widths.sum())
+    linear = Dimensions(n, len(order) - p + 1, p)
+    # This response only ranks starting points. Noise keeps it from any exact fit.
+    rough = (y - y.mean()) / (np.ptp(y) or 1.0) + 0.01 * np.sin(np.arange(n, dtype=np.float64) ** 2)
+    x = design.rows.x.copy("F") if is_too_wide(linear) else design.rows.x
+    rows = replace(design.rows, x=x, y=rough, weights=weights, offset=None)
+    return reduce_data(replace(design, rows=rows), order, term_widths, linear, runner)
+
+
+def _model(
+    x: Floats,
+    geometry: Gaussian,
+    prior: CoefficientPrior,
+    dilution: float,
+    start: Floats,
+    tolerance: float,
+) -> objective.Model:
+    """Before the null model has been fitted."""
+    is_normal = isinstance(prior, Normal)
+    by_likelihood = newton.CRITERION if isinstance(prior, Criterion) else newton.WALD
+    precision, logs = _normal_prior(
+        geometry, (prior if isinstance(prior, Normal) else Normal()).scale
+    )
+    return objective.Model(
+        x,
+        candidates=len(geometry.x),
+        approximation=newton.LAPLACE if is_normal else by_likelihood,
+        null_estimate=start,
+        null_dispersion=1.0,
+        null_base=0.0,
+        null_likelihood=-math.inf,
+        tolerance=tolerance,
+        precision=precision,
+        log_precisions=logs,
+        geometry=geometry.x[: None if dilution else 0],
+        own_log_pivots=geometry.own_log_pivots,
+    )
 
 
 def _guide(family: Generalised) -> Floats:
@@ -174,7 +161,22 @@ def _guide(family: Generalised) -> Floats:
     return np.vstack([root.T @ root, full.effects[0] @ root])
 
 
-def _likelihood(response: Response, table: Floats, y: Floats, weights: Floats) -> Any:
+def _likelihood(
+    rows: Rows, response: Response, counting: Counting, y: Floats, weights: Floats
+) -> tuple[Any, RiskSets | None]:
+    table = lanes.zeros(3, len(y))
+    outcome, weight, offset = table[:, : len(y)]
+    weight[:], offset[:] = weights, 0.0 if rows.offset is None else rows.offset
+    if rows.status is None:
+        outcome[:] = np.log(y) if response.family == "gamma" else y
+        return _by_row(response, table, y, weights), None
+    outcome[:], offset[:] = rows.status, offset - offset.mean()
+    strata = np.zeros(len(y), dtype=np.int64) if rows.strata is None else rows.strata
+    sets = risk_sets(y, rows.status, weights, rows.entry, strata)
+    return cox_likelihood(table, sets, counting.ties == "efron"), sets
+
+
+def _by_row(response: Response, table: Floats, y: Floats, weights: Floats) -> Any:
     if response.family == "binomial":
         return _BINOMIAL[response.link](table)
     if response.family == "negative-binomial":
@@ -205,7 +207,7 @@ def _normal_prior(geometry: Gaussian, scale: float) -> tuple[Floats, Floats]:
     return band / scale**2, np.log((roots[0] / scale) ** 2)
 
 
-def _from_the_null(family: Generalised) -> newton.Model:
+def _from_the_null(family: Generalised) -> objective.Model:
     """The model with its Bayes factors measured from the null model, and its fits started there."""
     none = np.zeros((1, 0), dtype=np.int64)
     plain = family.model._replace(approximation=newton.CRITERION, null_likelihood=-1e300)
