@@ -356,3 +356,32 @@ def test_a_term_that_is_constant_within_strata():
 def test_bad_input(formula, options, message):
     with pytest.raises(ba.InputError, match=message):
         ba.fit(formula, simulated(), **options)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "negative-binomial", "gamma"])
+def test_new_observations_match_a_sum_over_draws(family):
+    """The last row is so far out that its mean is in doubt, and it is simulated."""
+    random = np.random.default_rng(3)
+    x = random.standard_normal(150)
+    mean = np.exp(2 + 0.2 * x)
+    y = {
+        "binomial": 1 * (random.logistic(2 * x) > 0),
+        "poisson": random.poisson(mean),
+        "negative-binomial": random.poisson(mean * random.gamma(4, 1 / 4, 150)),
+        "gamma": random.gamma(4, mean / 4),
+    }[family]
+    fit = ba.fit("y ~ x", pd.DataFrame({"x": x, "y": y}), family=family)
+    new, draws = pd.DataFrame({"x": [0, 1.5, -2.5, 9]}), fit.draws(20_000, seed=1).to_numpy()
+    eta, shape = draws[:, :1] + draws[:, 1:2] * new["x"].to_numpy(), draws[:, -1:]
+    given = {
+        "binomial": lambda: stats.binom(1, special.expit(eta)),
+        "poisson": lambda: stats.poisson(np.exp(eta)),
+        "negative-binomial": lambda: stats.nbinom(shape, shape / (shape + np.exp(eta))),
+        "gamma": lambda: stats.gamma(shape, scale=np.exp(eta) / shape),
+    }[family]()
+    found = fit.predict(new, "observation", level=0.9)
+    sd = np.sqrt(given.var().mean(axis=0) + given.mean().var(axis=0))
+    assert_allclose(found["sd"], sd, rtol=0.02, atol=0.01)
+    for end, tail in ((found["lower"].to_numpy(), 0.05), (found["upper"].to_numpy(), 0.95)):
+        assert (given.cdf(end).mean(axis=0) > tail - 0.004).all()
+        assert (given.cdf(end - 1e-9).mean(axis=0) < tail + 0.004).all()

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import ndtri, stdtr
 
 import bayesavg as ba
-from bayesavg.regression import selection
+from bayesavg.regression import components, selection
 from bayesavg.regression.census import take_census
 from bayesavg.regression.search import dispatch
 from bayesavg.regression.search.reservoir import Quota
+from bayesavg.regression.students import students
 
 
 @pytest.fixture
@@ -123,3 +125,20 @@ def test_draws_match_the_exact_moments():
     assert_allclose(coefficients.quantile(0.05), table["lower"], atol=0.006)
     spreads = [fit.predict(data[:1], of)["sd"][0] ** 2 for of in ("mean", "observation")]
     assert (draws["sigma"] ** 2).mean() == pytest.approx(spreads[1] - spreads[0], rel=0.005)
+
+
+@pytest.mark.parametrize(("rows", "prior"), [(15, "hyper-g"), (400, "zellner-siow")])
+def test_quick_intervals_match_a_sum_over_every_model_and_many_nodes(rows, prior, monkeypatch):
+    random = np.random.default_rng(rows)
+    x = random.standard_normal((rows, 10))
+    y = x[:, :3] @ [1, 0.2, 0.1] + random.standard_normal(rows)
+    new = np.vstack([x[:3], 30 * x[:1], x.mean(axis=0)])
+    fit = ba.fit(x, y, prior=prior)
+    ends = [fit.predict(new, level=level)[["lower", "upper"]] for level in (0.9, 0.9999)]
+    monkeypatch.setattr(components, "_RANKS", (2**10,) * 4)
+    analysis = ba.fit(x, y, prior=prior)._analysis
+    mixed = students(analysis, analysis.mixture, analysis.family.linear(np.ones(5), new))
+    assert len(mixed.weight) > 20 * 2**9
+    t = (np.hstack(ends).T[..., None] - mixed.location) / np.sqrt(mixed.noise * mixed.leverage)
+    scores = ndtri(stdtr(mixed.df, t) @ mixed.weight).T
+    assert_allclose(scores, np.tile(ndtri([0.05, 0.95, 5e-5, 1 - 5e-5]), (5, 1)), atol=5e-5)

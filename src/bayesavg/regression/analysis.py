@@ -1,16 +1,16 @@
 """One regression problem, and the searches that answer questions about it."""
 
-import functools
 from dataclasses import dataclass, replace
 
 from bayesavg.core.arrays import Ints
 from bayesavg.core.errors import InputError
+from bayesavg.core.locks import cached_property
 from bayesavg.priors.coefficients import CoefficientPrior, Criterion, FixedG
 from bayesavg.priors.models import ModelPrior
 from bayesavg.priors.slabs import UniformSlab
 from bayesavg.regression.families.family import Family
 from bayesavg.regression.formula import Design
-from bayesavg.regression.mixture import Mixture
+from bayesavg.regression.mixture import CoefficientMixture
 from bayesavg.regression.posterior import Mass, Posterior, Sample
 from bayesavg.regression.prior_mass import PriorMass
 from bayesavg.regression.search import dispatch
@@ -56,7 +56,7 @@ class Analysis:
             raise InputError.no_model()
         return self._search
 
-    @functools.cached_property
+    @cached_property
     def sample(self) -> Sample:
         """Enough models to stand for all of them."""
         return dispatch.full_sample(self.problem, self.posterior)
@@ -70,7 +70,7 @@ class Analysis:
         """A sample in which the `count` best models are ranked, as far as the search can tell."""
         return dispatch.ranked_sample(self.problem, self.posterior, count)
 
-    @functools.cached_property
+    @cached_property
     def has_finite_variance(self) -> bool:
         """False if some model's t posterior has 2 degrees of freedom or fewer."""
         space, data = self.space, self.family.dimensions
@@ -82,15 +82,15 @@ class Analysis:
         smaller = self.within(replace(space, max_columns=most))
         return smaller.has_models and smaller.posterior.n_models == self.posterior.n_models
 
-    @functools.cached_property
-    def mixture(self) -> Mixture:
-        return Mixture(self.problem, self.sample)
+    @cached_property
+    def mixture(self) -> CoefficientMixture:
+        return CoefficientMixture(self.problem, self.sample)
 
-    @functools.cached_property
+    @cached_property
     def spread(self) -> Spread:
         return spread_of(self.problem, self.posterior)
 
-    @functools.cached_property
+    @cached_property
     def prior_mass(self) -> PriorMass:
         if self.before_window is None:
             return PriorMass(self.problem, self.posterior)
@@ -127,6 +127,6 @@ class Analysis:
         vars(analysis)["_search"] = posterior
         return analysis
 
-    @functools.cached_property
+    @cached_property
     def _search(self) -> Posterior | None:
         return dispatch.search(self.problem)

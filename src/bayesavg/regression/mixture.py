@@ -1,20 +1,17 @@
 """What moments cannot give: intervals, signs, densities and draws, from a sample of models."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
-from bayesavg.core import student
-from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.lanes import WIDTH
 from bayesavg.core.quantiles import solve_quantiles
 from bayesavg.core.tasks import Report
 from bayesavg.core.weights import add_up, thin
-from bayesavg.priors.coefficients import CoefficientPrior, Dimensions, MixtureOverG
-from bayesavg.priors.evidence import posterior_nodes
 from bayesavg.regression import mixture_kernel as kernel
+from bayesavg.regression.components import components
 from bayesavg.regression.families.least_squares import Linear
 from bayesavg.regression.mixture_kernel import Components
 from bayesavg.regression.posterior import Sample
@@ -23,10 +20,8 @@ from bayesavg.regression.search.problem import Problem
 _NEGLIGIBLE = 1e-20
 _MOST_CELLS = 2**24
 """Each model keeps a matrix. Beyond this much memory, the lighter ones are thinned."""
-_RANKS, _NODES = (64, 512, 4096, 16384), (24, 12, 7, 5, 3)
-"""Nodes for g, by a model's rank. Those drawn at random get two: their sampling error is larger."""
-_KNOTS, _KNOT_TOLERANCE = chebyshev.chebpts1(24), 1e-8
-_NORMAL_DF = 1e8
+_SERIES_TOLERANCE, _TAIL_TOLERANCE = 1e-5, 1e-6
+"""Bounds on the error of a quantile, in sds, and on the share of its tail that is left out."""
 _EVALUATIONS_PER_TASK = 2**24
 
 
@@ -36,9 +31,10 @@ class Quantiles(NamedTuple):
     """Standard errors from the sampling of models; zero when every model was kept."""
 
 
-class Mixture:
-    """Methods take `share`, which multiplies the weight of the models that involve each function.
+class CoefficientMixture:
+    """The coefficients' posterior: Student t given the model and g, mixed over the kept models.
 
+    Methods take `share`, which multiplies the weight of the models that involve each function.
     It conditions on a term's inclusion, or corrects the sample to the exact inclusion probability.
     """
 
@@ -49,48 +45,23 @@ class Mixture:
         most_models: int = _MOST_CELLS,
         most_nodes: int | None = None,
     ) -> None:
-        self._problem, self._runner = problem, problem.runner
-        self._node_counts = np.clip(_NODES, None, most_nodes)
+        self._runner = problem.runner
         count = np.count_nonzero(np.cumsum(sample.weight[::-1]) > _NEGLIGIBLE)
         cells = (problem.space.columns_in(sample.models[:count]) ** 2).mean() + 1
         most_models = min(most_models, int(_MOST_CELLS / cells))
         rows, weight = thin(sample.weight[:count], most_models, problem.random(0, 1).random())
         growth = weight / sample.weight[rows]
         variance = sample.variance[rows] * growth + weight**2 * (1 - 1 / growth)
-        self._weight, self._variances = weight / weight.sum(), variance / weight.sum() ** 2
-        self._variance = self._variances.sum()
-        groups = problem.space.by_column_count(sample.models[rows])
-        fitted = self._runner.map(self._components, groups, "Fitting the kept models", len(rows))
-        self.parts = [part for parts in fitted for part in parts]
+        weight, variance = weight / weight.sum(), variance / weight.sum() ** 2
+        self._variance = variance.sum()
 
-    def _components(self, group: tuple[Ints, Ints], report: Report) -> list[Components]:
-        (rows, columns), family, prior = group, self._problem.family, self._problem.scorer.prior
-        k, all_fits, parts = columns.shape[1], family.fit(columns, report), []
-        evidence, by_rank = self._problem.evidence(k), self._node_counts[np.digitize(rows, _RANKS)]
-        sizes = np.where((self._variances[rows] == 0) | (rows < _RANKS[0]), by_rank, 2)
-        sizes = sizes if isinstance(prior, MixtureOverG) and k else np.ones_like(sizes)
-        for size in np.unique(sizes).tolist():
-            at, fits = rows[sizes == size], all_fits.take(sizes == size)
-            if size > 1:
-                r, shares = _nodes_for_g(prior, family.dimensions, k, fits.odds, size)
-            else:
-                r, shares = (
-                    evidence.look_up(k, fits.odds)[1].clip(0, 1)[:, None],
-                    np.ones((len(at), 1)),
-                )
-                r[r > 1 - 1e-12] = 1.0  # Empirical Bayes chose g = 0.
-            nodes = np.stack([shares, 1 - r, fits.squared_scale(r, evidence)], axis=-1)
-            constants = student.constants(min(float(evidence.df[k]), _NORMAL_DF))
-            arrays = [
-                fits.columns,
-                fits.inverse,
-                fits.effects,
-                self._weight[at],
-                self._variances[at],
-            ]
-            arrays += [nodes, constants, fits.dispersion]
-            parts.append(Components._make([*map(np.ascontiguousarray, arrays), fits.unshrunk]))
-        return parts
+        def work(group: tuple[Ints, Ints], report: Report) -> list[Components]:
+            fits = problem.family.fit(group[1], report)
+            return components(problem, fits, group[0], weight, variance, most_nodes)
+
+        groups = problem.space.by_column_count(sample.models[rows])
+        fitted = self._runner.map(work, groups, "Fitting the kept models", len(rows))
+        self.parts = [part for parts in fitted for part in parts]
 
     def presence(self, columns: int) -> tuple[Floats, Floats]:
         """The sample's estimate of each candidate column's inclusion, and its standard error."""
@@ -118,7 +89,7 @@ class Mixture:
         count, (mean, sd) = len(functions.centre), moments
         # A function of candidates alone is exactly zero in the models that lack them all.
         spread, negative = np.ones((count, 1)), np.zeros((count, 1))
-        if (spiked := functions.flat_variance == 0).any():
+        if (spiked := self._can_vanish(functions)).any():
             at_zero = np.zeros((np.count_nonzero(spiked), 1))
             sums = self._evaluate(kernel.add_cdf, functions.take(spiked), at_zero)
             spread[spiked], negative[spiked] = sums[..., kernel.SPREAD_MASS], sums[..., kernel.CDF]
@@ -130,20 +101,14 @@ class Mixture:
 
         values, error = np.zeros_like(target), np.zeros_like(target)
         if len(open_rows := np.flatnonzero(off_spike.any(axis=1))):
-            last = np.zeros((*target.shape, kernel.VARIANCE_2 + 1))
-
-            def evaluate(rows: Ints, points: Floats) -> tuple[Floats, Floats]:
-                at = open_rows[rows]
-                last[at] = self._evaluate(kernel.add_cdf, functions.take(at), points)
-                return last[at, :, kernel.CDF] / spread[at], last[at, :, kernel.DENSITY] / spread[
-                    at
-                ]
-
             chance = mass[open_rows, 0]
             centre = mean[open_rows] / chance
             width = np.sqrt(np.maximum(sd[open_rows] ** 2 / chance - (1 - chance) * centre**2, 0))
             width = np.maximum(width, 1e-14 * np.abs(centre) + 1e-100)
-            values[open_rows] = solve_quantiles(evaluate, target[open_rows], centre, width)
+            last = np.zeros((*target.shape, kernel.SUMS))
+            values[open_rows], last[open_rows] = self._solve(
+                functions.take(open_rows), target[open_rows], (centre, width), spread[open_rows]
+            )
             level = probabilities if share is None else target
             error = self._error(last, level, above_spike.astype(float) if share is None else level)
         scale = functions.scale[:, None] * off_spike
@@ -168,13 +133,13 @@ class Mixture:
         ].T
         return np.asarray(peak + np.log(density / functions.scale))
 
-    def responses(self, functions: Linear, link: int) -> tuple[Floats, Floats]:
-        """The average over models of the inverse link at each one's mean; and the posterior sd."""
+    def responses(self, functions: Linear, link: int) -> Floats:
+        """Of the inverse link: its average at each model's mean, its posterior mean, and its sd."""
         points = np.column_stack(
             [functions.centre, functions.scale, np.full(len(functions.scale), link)]
         )
         at_means, first, second = self._evaluate(kernel.add_response, functions, points)[:, 0, :3].T
-        return at_means, np.sqrt(np.maximum(second - first**2, 0))
+        return np.array([at_means, first, np.sqrt(np.maximum(second - first**2, 0))])
 
     def draw(self, count: int, columns: int, random: np.random.Generator) -> tuple[Floats, Floats]:
         """Draws of the working coefficients, and of sigma or the model's own dispersion."""
@@ -200,6 +165,43 @@ class Mixture:
             )
         return b, sigma
 
+    def _can_vanish(self, functions: Linear) -> Bools:
+        """False for a function that involves some column of every model."""
+        is_zero, part = (
+            functions.slopes == 0,
+            min(self.parts, key=lambda each: each.columns.shape[1]),
+        )
+        lacks_flat = is_zero[:, is_zero.shape[1] - part.unshrunk :].all(axis=1)
+        has_room = is_zero.sum(axis=1) >= part.columns.shape[1]
+        at_g_zero = any((each.nodes[..., kernel.SHRINKAGE] == 0).any() for each in self.parts)
+        return np.asarray((functions.flat_variance == 0) & lacks_flat & (has_room | at_g_zero))
+
+    def _solve(
+        self, functions: Linear, target: Floats, moments: tuple[Floats, Floats], mass: Floats
+    ) -> tuple[Floats, Floats]:
+        """Quantiles of the `mass` away from any spike, and the kernel's sums near them.
+
+        A pass over the models gives a Taylor series, which serves as far as its remainder allows.
+        """
+        tail, (centre, width) = (mass * np.minimum(target, 1 - target)).min(), moments
+        least = _TAIL_TOLERANCE * tail / sum(len(part.weight) for part in self.parts)
+        parts = [part.heavier_than(least) for part in self.parts if part.weight.max() > least]
+        origins, sums = np.full_like(target, np.nan), np.zeros((*target.shape, kernel.SUMS))
+
+        def evaluate(rows: Ints, points: Floats) -> tuple[Floats, Floats]:
+            remainder = sums[rows, :, kernel.ROUGHNESS] * abs(points - origins[rows]) ** 5 / 120
+            allowed = _SERIES_TOLERANCE * width[rows, None] * sums[rows, :, kernel.DENSITY]
+            if (far := ~(remainder <= allowed).all(axis=1)).any():
+                at = rows[far]
+                origins[at] = points[far]
+                sums[at] = self._evaluate(kernel.add_cdf, functions.take(at), points[far], parts)
+            terms, step = np.moveaxis(sums[rows], -1, 0), points - origins[rows]
+            cdf = _series(terms[kernel.CDF : kernel.ROUGHNESS], step)
+            density = _series(terms[kernel.DENSITY : kernel.ROUGHNESS], step)
+            return cdf / terms[kernel.SPREAD_MASS], density / terms[kernel.SPREAD_MASS]
+
+        return solve_quantiles(evaluate, target, centre, width), sums
+
     def _error(self, sums: Floats, level: Floats, on_spike: Floats) -> Floats:
         """A quantile's standard error: that of the distribution function, over the density."""
         v0, v1, v2 = (sums[..., i] for i in range(kernel.VARIANCE_0, kernel.VARIANCE_2 + 1))
@@ -208,42 +210,37 @@ class Mixture:
         )
         return np.asarray(np.sqrt(np.maximum(variance, 0)) / (sums[..., kernel.DENSITY] + 1e-300))
 
-    def _evaluate(self, add: Callable[..., None], functions: Linear, points: Floats) -> Floats:
-        """A kernel's sums over all components, by (function, point, sum)."""
-        count = len(points)
+    def _evaluate(
+        self,
+        add: Callable[..., None],
+        functions: Linear,
+        points: Floats,
+        parts: Sequence[Components] = (),
+    ) -> Floats:
+        """A kernel's sums by (function, point, sum): over these components, or else over all."""
+        count, parts = len(points), parts or self.parts
         rows = np.column_stack([functions.flat_variance, functions.slopes])
-        nodes = sum(part.nodes[..., 0].size for part in self.parts)
+        nodes = sum(part.nodes[..., 0].size for part in parts)
         step = WIDTH * int(np.clip(_EVALUATIONS_PER_TASK // (nodes * WIDTH), 1, 64))
 
         def work(first: int, report: Report) -> Floats:
             blocks = [_in_lanes(each[first : first + step]) for each in (rows, points)]
-            sums = np.zeros((len(blocks[0]), points.shape[1], kernel.VARIANCE_2 + 1, WIDTH))
-            for part in self.parts:
+            sums = np.zeros((len(blocks[0]), points.shape[1], kernel.SUMS, WIDTH))
+            for part in parts:
                 for arguments in zip(*blocks, sums, strict=True):
                     add(part, *arguments)
-                report(step / len(self.parts))
+                report(step / len(parts))
             return np.moveaxis(sums, -1, 1).reshape(-1, *sums.shape[1:3])
 
-        parts = self._runner.map(work, range(0, count, step), "Averaging over models", count)
-        return np.concatenate([*parts, np.zeros((0, points.shape[1], kernel.VARIANCE_2 + 1))])[
-            :count
-        ]
+        found = self._runner.map(work, range(0, count, step), "Averaging over models", count)
+        return np.concatenate([*found, np.zeros((0, points.shape[1], kernel.SUMS))])[:count]
 
 
-def _nodes_for_g(
-    prior: CoefficientPrior, data: Dimensions, k: int, odds: Floats, size: int
-) -> tuple[Floats, Floats]:
-    """Nodes and weights are smooth in the odds, so for many models they are interpolated."""
-    places = np.log1p(data.df * odds)
-    if len(odds) > 8 * len(_KNOTS) and (reach := np.ptp(places) / 2) > 0:
-        middle = places.min() + reach
-        known = posterior_nodes(prior, data, k, np.expm1(middle + reach * _KNOTS) / data.df, size)
-        series = chebyshev.chebfit(_KNOTS, np.log(np.hstack(known).clip(1e-300)), len(_KNOTS) - 1)
-        if np.abs(series[-3:]).max() < _KNOT_TOLERANCE:
-            terms = chebyshev.chebvander((places - middle) / reach, len(_KNOTS) - 1)
-            r, shares = np.hsplit(np.exp(terms @ series).clip(max=1), 2)
-            return r, shares / shares.sum(axis=1, keepdims=True)
-    return posterior_nodes(prior, data, k, odds, size)
+def _series(derivatives: Floats, step: Floats) -> Floats:
+    rest = np.zeros_like(step)
+    for order in range(len(derivatives) - 1, 0, -1):
+        rest = (derivatives[order] + rest) * step / order
+    return np.asarray(derivatives[0] + np.where(step == 0, 0, rest))  # They may have overflowed.
 
 
 def _in_lanes(rows: Floats) -> Floats:

@@ -33,10 +33,17 @@ class Components(NamedTuple):
     unshrunk: int
     """So many leading effects are not shrunk."""
 
+    def heavier_than(self, weight: float) -> "Components":
+        count = int(np.flatnonzero(self.weight > weight).max(initial=-1)) + 1
+        by_model = ("columns", "inverse", "effects", "weight", "variance", "nodes", "dispersion")
+        return self._replace(**{name: getattr(self, name)[:count] for name in by_model})
+
 
 SHARE, SHRINKAGE, SCALE = range(3)
-CDF, DENSITY, SPREAD_MASS, VARIANCE_0, VARIANCE_1, VARIANCE_2 = range(6)
-"""Sums over the components that are not a point at zero. VARIANCE_i sums variance * cdf^i."""
+CDF, DENSITY, ROUGHNESS = 0, 1, 5
+SPREAD_MASS, VARIANCE_0, VARIANCE_1, VARIANCE_2, SUMS = range(6, 11)
+"""Sums over the components that are not a point at zero. The first five are the cdf and four of its
+derivatives, and ROUGHNESS bounds the fifth everywhere. VARIANCE_i sums variance * cdf^i."""
 
 
 @inlined
@@ -58,27 +65,35 @@ def _project(
 def add_cdf(parts: Components, functions: Floats, points: Floats, sums: Floats) -> None:
     """`functions` holds the flat variance, then the slopes. `sums` is by (point, sum, lane)."""
     flat, slopes = lanes.pointer(functions)[0], lanes.pointer(functions) + 1
+    df = parts.student[0]
+    c = 2 / (df + 1)
+    steepest = 1.2 * (1 + c) * (1 + 1 / df) ** 2  # The density's fourth derivative, at its peak.
     for model in range(len(parts.weight)):
         fixed, fixed_leverage = _project(parts, model, slopes, 0, parts.unshrunk)
         value, leverage = _project(parts, model, slopes, parts.unshrunk, parts.columns.shape[1])
         weight, variance = parts.weight[model], parts.variance[model]
         for point in range(len(points)):
-            cdf, density, mass = lanes.full(0.0), lanes.full(0.0), lanes.full(0.0)
+            total = lanes.pointer(sums) + point * SUMS
+            cdf = mass = lanes.full(0.0)
             for node in range(parts.nodes.shape[1]):
                 s = parts.nodes[model, node, SHRINKAGE]
-                squared_scale = parts.nodes[model, node, SCALE] * (
-                    flat + fixed_leverage + s * leverage
-                )
-                share = lanes.where(squared_scale > 0.0, parts.nodes[model, node, SHARE], 0.0)
-                precision = 1.0 / lanes.sqrt(lanes.where(squared_scale > 0.0, squared_scale, 1.0))
+                squared = parts.nodes[model, node, SCALE] * (flat + fixed_leverage + s * leverage)
+                share = lanes.where(squared > 0.0, parts.nodes[model, node, SHARE], 0.0)
+                precision = 1.0 / lanes.sqrt(lanes.where(squared > 0.0, squared, 1.0))
                 t = (lanes.pointer(points)[point] - fixed - s * value) * precision
                 below, height = student.cdf_and_density(parts.student, t)
-                cdf += share * below
-                density += share * height * precision
-                mass += share
-            total = lanes.pointer(sums) + point * sums.shape[1]
+                cdf, mass = cdf + share * below, mass + share
+                scaled, square = weight * share * precision, precision * precision
+                u = (df + 1) / (df + t * t)
+                density, fall, q = scaled * height, t * u * precision, t * (t * u)
+                total[DENSITY] += density
+                total[DENSITY + 1] -= density * fall
+                total[DENSITY + 2] += density * u * square * ((1 + c) * q - 1.0)
+                total[DENSITY + 3] += (
+                    density * u * square * fall * (3.0 - (1 + 2 * c) * q) * (1 + c)
+                )
+                total[ROUGHNESS] += steepest * scaled * square * square
             total[CDF] += weight * cdf
-            total[DENSITY] += weight * density
             total[SPREAD_MASS] += weight * mass
             total[VARIANCE_0] += variance * mass
             total[VARIANCE_1] += variance * cdf

@@ -1,22 +1,25 @@
 """The distribution of a response under each of many posterior draws."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from bayesavg.core.arrays import Floats, Ints
+from bayesavg.core.tasks import Report
 from bayesavg.regression import densities
 from bayesavg.regression.analysis import Analysis
-from bayesavg.regression.estimates import Columns, Request
+from bayesavg.regression.estimates import Request
 from bayesavg.regression.families.gaussian import Gaussian
 from bayesavg.regression.formula import Rows
 from bayesavg.regression.outcomes import inverse_link
-from bayesavg.regression.students import chunks, functions_of, students, thinned
+from bayesavg.regression.students import chunks, functions_of, students, take, thinned
 
 _EVERY = slice(None)
-_CELLS_PER_CHUNK = 2**20
+_CELLS_PER_CHUNK, _CELLS_IN_CACHE = 2**20, 2**16
+_FIRST_DRAWS, _FIRST_ERROR = 2_000, 0.003
+"""So many draws settle a log density, if its Monte Carlo error is then no larger."""
 _MOST_DENSITY_ERROR = 0.03
 """A log density whose Monte Carlo error is larger is found by quadrature instead."""
 _FEWEST_MODELS, _MOST_MODELS, _MODEL_ROWS = 32, 1024, 2**12
@@ -70,26 +73,27 @@ class Replicator:
         spread, trials = self._spread(draws, at), self._trials(at)
         return densities.log_likelihood(family, self.rows.y[at], mean, spread, trials)
 
-    def describe(self, request: Request) -> Columns:
-        """The sd and interval of each row's response."""
-        names = ["sd"] if request.level is None else ["sd", "lower", "upper"]
-        table = np.zeros((len(names), len(self.rows.x)))
-        for at in self.blocks():
+    def describe(self, request: Request) -> Floats:
+        """The sd of each row's response, and the ends of any interval."""
+
+        def work(at: slice, report: Report) -> Floats:
             values = np.ascontiguousarray(self.responses(_EVERY, at).T)
             size = np.maximum(values.max(axis=1), np.finfo(float).tiny)
-            table[0, at] = size * (values / size[:, None]).std(axis=1)
+            found = [size * (values / size[:, None]).std(axis=1)]
             if request.level is not None:
-                table[1:, at] = np.quantile(values, request.tails, 1, method="inverted_cdf")
-        return dict(zip(names, table, strict=True))
+                found += [*np.quantile(values, request.tails, 1, method="inverted_cdf")]
+            report(len(values))
+            return np.array(found)
+
+        return self._by_block(work, self.blocks())
 
     def log_densities(self) -> Floats:
         """Of each row's response under a generalised model, averaged over its posterior."""
-        logs, errors = np.zeros((2, len(self.rows.x)))
-        for at in self.blocks():
-            each = np.nan_to_num(self.log_likelihoods(_EVERY, at))
-            terms = np.exp(each - (peaks := each.max(axis=0)))
-            logs[at] = peaks + np.log(means := terms.mean(axis=0))
-            errors[at] = terms.std(axis=0) / means / len(terms) ** 0.5
+        logs, errors = np.zeros(len(self.rows.x)), np.full(len(self.rows.x), np.inf)
+        for draws in sorted({min(_FIRST_DRAWS, len(self.slopes)), len(self.slopes)}):
+            if len(rough := np.flatnonzero(errors > _FIRST_ERROR)):
+                part = replace(self, rows=take(self.rows, rough))
+                logs[rough], errors[rough] = part._averaged(draws)
         if len(rough := np.flatnonzero(errors > _MOST_DENSITY_ERROR)):
             logs[rough] = self._integrated(rough)
         return logs
@@ -97,6 +101,22 @@ class Replicator:
     def blocks(self) -> Iterator[slice]:
         """Of as many rows as can be drawn at a time."""
         return chunks(len(self.rows.x), 1 + _CELLS_PER_CHUNK // len(self.slopes))
+
+    def _averaged(self, draws: int) -> Floats:
+        """Log densities from so many draws, and their errors."""
+
+        def work(at: slice, report: Report) -> Floats:
+            each = np.fmax(self.log_likelihoods(slice(draws), at), -1e300)
+            terms = np.exp(each - (peaks := each.max(axis=0)))
+            means = terms.mean(axis=0)
+            report(len(means))
+            return np.array([peaks + np.log(means), terms.std(axis=0) / means / draws**0.5])
+
+        return self._by_block(work, chunks(len(self.rows.x), 8 + _CELLS_IN_CACHE // draws))
+
+    def _by_block(self, work: Callable[[slice, Report], Floats], blocks: Iterator[slice]) -> Floats:
+        runner = self.analysis.problem.runner
+        return np.hstack([*runner.map(work, blocks, "Simulating", len(self.rows.x))])
 
     def _integrated(self, positions: Ints) -> Floats:
         from scipy.special import logsumexp

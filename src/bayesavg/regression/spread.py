@@ -6,8 +6,9 @@ import numpy as np
 
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.tasks import Report
-from bayesavg.core.weights import add_up, add_up_pairs, pool_moments
+from bayesavg.core.weights import add_up, add_up_pairs
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS
+from bayesavg.regression.families.least_squares import Moments
 from bayesavg.regression.posterior import Posterior
 from bayesavg.regression.search.problem import Problem
 from bayesavg.regression.space import by_coefficient
@@ -43,46 +44,26 @@ def spread_of(problem: Problem, posterior: Posterior) -> Spread:
         return Spread(
             posterior.dense.noise, np.arange(columns), posterior.dense.covariance, np.zeros(columns)
         )
-    support = np.sort(
-        np.argsort(-by_coefficient(posterior.inclusion, space.widths, columns, 1), kind="stable")[
-            :DENSE_COLUMNS
-        ]
-    )
+    inclusion = by_coefficient(posterior.inclusion, space.widths, columns, 1)
+    support = np.sort(np.argsort(-inclusion, kind="stable")[:DENSE_COLUMNS])
     place = np.full(columns, len(support))
     place[support] = np.arange(len(support))
     drawn = posterior.sample.weight > 0
     models, weight = posterior.sample.models[drawn], posterior.sample.weight[drawn]
 
-    def work(
-        group: tuple[Ints, Ints], report: Report
-    ) -> tuple[Floats, Ints, Floats, Floats, float]:
-        rows, own = group
-        fits = problem.family.fit(own, report)
-        moments = fits.moments(problem.evidence(fits.k))
-        return (
-            weight[rows],
-            place[fits.columns],
-            moments.mean,
-            moments.covariance,
-            float(weight[rows] @ moments.noise),
-        )
+    def work(group: tuple[Ints, Ints], report: Report) -> tuple[Floats, Ints, Moments]:
+        fits = problem.family.fit(group[1], report)
+        return weight[group[0]], place[fits.columns], fits.moments(problem.evidence(fits.k))
 
-    side = len(support) + 1
-    mass, mean, covariance, noise = 0.0, np.zeros(side), np.zeros((side, side)), 0.0
-    for shares, places, means, covariances, own_noise in problem.runner.map(
-        work, space.by_column_count(models), "Fitting the sampled models", len(models)
-    ):
-        own_mean, own_covariance = sparse_moments(
-            shares / shares.sum(), places, means, covariances, side
-        )
-        mass, noise = mass + shares.sum(), noise + own_noise
-        split = np.array([mass - shares.sum(), shares.sum()]) / mass
-        mean, covariance = pool_moments(
-            split, np.array([mean, own_mean]), np.array([covariance, own_covariance])
-        )
-    return Spread(
-        noise, support, covariance[:-1, :-1], posterior.variance * (place == len(support))
-    )
+    centre = np.append((posterior.mean * (inclusion > 0.5))[support], 0.0)
+    noise, shift, products = 0.0, -centre, np.zeros((len(centre), len(centre)))
+    groups, label = space.by_column_count(models), "Fitting the sampled models"
+    for own, places, moments in problem.runner.map(work, groups, label, len(models)):
+        shares, noise = own / weight.sum(), noise + float(own @ moments.noise)
+        shift = shift + add_up(places, shares[:, None] * moments.mean, len(centre))
+        _add_products(products, shares, places, moments.mean, moments.covariance, centre)
+    covariance = (products - np.outer(shift, shift))[:-1, :-1]
+    return Spread(noise, support, covariance, posterior.variance * (place == len(support)))
 
 
 def joint_inclusion(posterior: Posterior, blocks: Ints) -> Floats:
@@ -106,17 +87,34 @@ def joint_inclusion(posterior: Posterior, blocks: Ints) -> Floats:
 def sparse_moments(
     weight: Floats, columns: Ints, means: Floats, covariances: Floats, length: int
 ) -> tuple[Floats, Floats]:
-    """Pool models' moments. Only the columns that are usually in need centring."""
+    """Pool models' moments."""
     mean = add_up(columns, weight[:, None] * means, length)
-    is_usual = add_up(columns, weight[:, None], length) > 0.5
-    usual = np.flatnonzero(is_usual)
-    centred = np.einsum("mk,mku->mu", means, columns[:, :, None] == usual) - mean[usual]
-    rare, rare_mean = np.where(is_usual[columns], 0.0, means), np.where(is_usual, 0.0, mean)
-    products = weight[:, None, None] * (covariances + rare[:, :, None] * rare[:, None, :])
-    covariance = add_up_pairs(columns, products, length) - np.outer(rare_mean, rare_mean)
-    for column, deviation in zip(usual, (weight[:, None] * centred).T, strict=True):
-        with_rare = add_up(columns, deviation[:, None] * rare, length)
-        covariance[column] += with_rare
-        covariance[:, column] += with_rare
-        covariance[column, usual] += deviation @ centred
+    centre = mean * (add_up(columns, weight[:, None], length) > 0.5)
+    covariance = -np.outer(mean - centre, mean - centre)
+    _add_products(covariance, weight, columns, means, covariances, centre)
     return mean, covariance
+
+
+def _add_products(
+    total: Floats, weight: Floats, columns: Ints, means: Floats, covariances: Floats, centre: Floats
+) -> None:
+    """Add models' second moments about `centre`, which is zero but for the columns usually in."""
+    usual = np.flatnonzero(centre)
+    place = np.full(len(centre), len(usual))
+    place[usual] = np.arange(len(usual))
+    centred = np.zeros((len(means), len(usual) + 1))
+    np.put_along_axis(centred, place[columns], means, axis=1)
+    centred = centred[:, :-1] - centre[usual]
+    rare, weighted = np.where(centre[columns] == 0, means, 0.0), weight[:, None] * centred
+    products = weight[:, None, None] * (covariances + rare[:, :, None] * rare[:, None, :])
+    np.add.at(
+        total.ravel(),
+        (columns[:, :, None] * len(total) + columns[:, None]).ravel(),
+        products.ravel(),
+    )
+    model, entry = np.nonzero(rare)
+    pairs = columns[model, entry, None] * len(usual) + np.arange(len(usual))
+    with_rare = add_up(pairs, rare[model, entry, None] * weighted[model], len(total) * len(usual))
+    total[:, usual] += with_rare.reshape(len(total), len(usual))
+    total[usual] += with_rare.reshape(len(total), len(usual)).T
+    total[np.ix_(usual, usual)] += weighted.T @ centred

@@ -1,16 +1,17 @@
 """Linear predictors under each component of an average: each model, at each node for g."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from bayesavg.core.arrays import Floats
+from bayesavg.core.arrays import Floats, Ints
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.families.gaussian import Gaussian
 from bayesavg.regression.families.least_squares import Linear
 from bayesavg.regression.formula import Rows
-from bayesavg.regression.mixture import Mixture
+from bayesavg.regression.mixture import CoefficientMixture
 from bayesavg.regression.mixture_kernel import SCALE, SHARE, SHRINKAGE, Components
 
 _EVERY = slice(None)
@@ -39,17 +40,25 @@ def functions_of(
     return functions._replace(centre=functions.centre + offset)
 
 
+def take(rows: Rows, at: Ints) -> Rows:
+    """Some of the complete rows."""
+    arrays = {name: each[at] for name, each in vars(rows).items() if each is not None}
+    return replace(rows, **arrays | {"complete": np.ones(len(at), dtype=bool)})
+
+
 def chunks(rows: int, step: int) -> Iterator[slice]:
     return (slice(first, first + step) for first in range(0, rows, step))
 
 
-def thinned(analysis: Analysis, most_models: int, most_nodes: int | None = None) -> Mixture:
+def thinned(
+    analysis: Analysis, most_models: int, most_nodes: int | None = None
+) -> CoefficientMixture:
     if most_nodes is None and np.count_nonzero(analysis.sample.weight) <= most_models:
         return analysis.mixture
-    return Mixture(analysis.problem, analysis.sample, most_models, most_nodes)
+    return CoefficientMixture(analysis.problem, analysis.sample, most_models, most_nodes)
 
 
-def students(analysis: Analysis, mixture: Mixture, functions: Linear) -> Students:
+def students(analysis: Analysis, mixture: CoefficientMixture, functions: Linear) -> Students:
     """Components come model by model, each with its nodes for g."""
     unit = analysis.family.lengths[-1] if isinstance(analysis.family, Gaussian) else 1.0
     pieces = [_of_part(part, functions.slopes) for part in mixture.parts]

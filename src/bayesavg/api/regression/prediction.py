@@ -12,12 +12,12 @@ from bayesavg.core.checks import number_between
 from bayesavg.core.errors import InputError
 from bayesavg.io.frames import as_frame, frame_from_arrays
 from bayesavg.io.large import LargeFile, header_of, rows_of
-from bayesavg.regression import estimates, outcomes
+from bayesavg.regression import estimates, observations, outcomes
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.families.least_squares import Linear
 from bayesavg.regression.formula import ColumnSpec, Encoder, Rows, column_names
 from bayesavg.regression.replicates import Replicator
-from bayesavg.regression.students import functions_of
+from bayesavg.regression.students import functions_of, take
 
 DRAWS = 20_000
 _CELLS_PER_CHUNK = 2**22
@@ -130,9 +130,13 @@ def predict(
     def describe(functions: Linear, at: slice) -> estimates.Columns:
         if response.family == "gaussian" or scale == "link":
             return estimates.describe(analysis, functions, request)
-        mean, sd = outcomes.response_moments(analysis, functions)
+        mean, posterior_mean, sd = outcomes.response_moments(analysis, functions)
         if observation:
-            return {"mean": mean if rows.trials is None else mean * rows.trials[at]}
+            own = take(rows, np.arange(len(rows.x))[at])
+            table = {"mean": mean if own.trials is None else mean * own.trials}
+            return table | observations.describe(
+                analysis, own, (posterior_mean, sd), request, DRAWS
+            )
         table = {"mean": mean, "sd": sd}
         if level is not None:
             on_link = estimates.describe(analysis, functions, request)
@@ -145,15 +149,14 @@ def predict(
         return table
 
     table = _by_chunk(analysis, rows, observation, describe)
-    if observation and response.family != "gaussian":
-        table |= _replicator(analysis, rows, DRAWS).describe(request)
     return {name: _on_all(rows, values) for name, values in table.items()}
 
 
 def log_density(analysis: Analysis, rows: Rows, draws: int = DRAWS) -> Floats:
     _check_observable(analysis)
     if analysis.family.response.family != "gaussian":
-        return _on_all(rows, _replicator(analysis, rows, draws).log_densities())
+        replicator = Replicator.of(analysis, rows, draws, analysis.problem.settings.seed)
+        return _on_all(rows, replicator.log_densities())
 
     def describe(functions: Linear, at: slice) -> estimates.Columns:
         assert rows.y is not None
@@ -196,10 +199,6 @@ def _check_observable(analysis: Analysis) -> None:
         raise InputError(
             "A Cox model has no density for new times. Use fit.survival(new) (--survival)."
         )
-
-
-def _replicator(analysis: Analysis, rows: Rows, draws: int) -> Replicator:
-    return Replicator.of(analysis, rows, draws, analysis.problem.settings.seed)
 
 
 def _observation_weights(

@@ -1,6 +1,6 @@
 """The rows of data that a fit's figures predict, and what is predicted for them."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from bayesavg.regression.formula.encoder import Recipe
 from bayesavg.regression.formula.expressions import Call, columns_in, walk
 from bayesavg.regression.formula.factors import level_name
 from bayesavg.regression.formula.table import Table
+from bayesavg.regression.students import take
 
 _GRID = 80
 _FEW_VALUES = 5
@@ -35,9 +36,7 @@ class Chosen(NamedTuple):
         return cls(frame[rows.complete], replace(rows, complete=rows.complete[rows.complete]))
 
     def take(self, at: Ints) -> "Chosen":
-        arrays = {each.name: getattr(self.rows, each.name) for each in fields(Rows)}
-        rows = Rows(**{name: a if a is None else a[at] for name, a in arrays.items()})  # type: ignore[arg-type]
-        return Chosen(self.frame.iloc[at], rows)
+        return Chosen(self.frame.iloc[at], take(self.rows, at))
 
     def column(self, name: str) -> "pd.Series[Any]":
         return Table(self.frame).series(name).reset_index(drop=True)
