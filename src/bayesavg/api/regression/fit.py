@@ -9,17 +9,16 @@ import pandas as pd
 
 from bayesavg.api import arguments
 from bayesavg.api.arguments import Names
-from bayesavg.api.regression import coefficients, prediction, summary, tables
+from bayesavg.api.regression import coefficients, narrowing, prediction, summary, tables
 from bayesavg.api.regression.call import BY_ROW, Call
-from bayesavg.api.regression.prediction import NewData, Training
-from bayesavg.core.checks import number_between, one_of, whole_number
-from bayesavg.core.errors import InputError, Notice, quoted
+from bayesavg.api.regression.prediction import Training
+from bayesavg.api.regression.predictor import Predictor
+from bayesavg.core.checks import number_between, whole_number
+from bayesavg.core.errors import InputError, Notice
 from bayesavg.io.output import FilePath
 from bayesavg.priors.coefficients import CoefficientPrior
 from bayesavg.priors.models import ModelPrior
-from bayesavg.regression import selection
 from bayesavg.regression.analysis import Analysis
-from bayesavg.regression.formula import ColumnSpec
 from bayesavg.report.document import Document, Summarised
 
 if TYPE_CHECKING:
@@ -29,13 +28,12 @@ if TYPE_CHECKING:
 _MOST_MODELS = 2**22
 
 
-class Fit(Summarised):
+class Fit(Predictor, Summarised):
     """A regression averaged over models. `print` it for a summary."""
 
     def __init__(self, analysis: Analysis, call: Call, notices: Sequence[Notice]) -> None:
-        self._analysis, self._call = analysis, call
-        self._training = Training(call.table, *(call.keywords[name] for name in BY_ROW))
-        self._posterior = analysis.posterior
+        super().__init__(analysis, Training(call.table, *(call.keywords[name] for name in BY_ROW)))
+        self._call, self._posterior = call, analysis.posterior
         self.notices: list[Notice] = list(notices)
         """Rows dropped, aliased columns and the like. Each is text, with a `kind`."""
 
@@ -164,7 +162,7 @@ class Fit(Summarised):
 
     def credible_sets(self, level: float = 0.95, least_correlation: float = 0.5) -> pd.DataFrame:
         """Small sets of correlated terms, each with probability `level` that at least one is in."""
-        level = number_between("level", level, 0, 1)
+        level = arguments.checked_level(level)
         return tables.sets(
             self._analysis, level, number_between("least_correlation", least_correlation, 0, 1)
         )
@@ -189,42 +187,14 @@ class Fit(Summarised):
         `by` is "probability" for the most probable model, "median" for the terms whose inclusion
         probability passes 1/2, or "prediction" for the fitted values closest to the average.
         """
-        choose = {
-            "probability": selection.most_probable,
-            "median": selection.median_probability,
-            "prediction": selection.best_predictive,
-        }[one_of("way to choose a model", by, ["probability", "median", "prediction"])]
-        model = choose(self._analysis)
-        single = selection.only(self._analysis, model)
-        if not single.has_models:
-            raise InputError(
-                f"The median-probability terms, {quoted(tables.labels_of(single, model))}, do not "
-                'make an allowed model. Use by="probability" or by="prediction".'
-            )
-        text = f"These results are for one model, chosen by {by}, and ignore all others."
-        chosen = self._part(single, self._call.narrowed("best_model", by=by), text)
-        if by == "prediction" and not selection.is_exhaustive(self._analysis):
-            text = "With so many models this one was found by local search. A closer one may exist."
-            chosen.notices.append(Notice(text, "local-search"))
-        return chosen
+        part, notices = narrowing.one_model(self._analysis, by)
+        return self._part(part, self._call.narrowed("best_model", by=by), notices)
 
     def given(self, included: Names = (), excluded: Names = ()) -> "Fit":
         """The average over only the models with, and without, these terms."""
         ins, outs = arguments.names("included", included), arguments.names("excluded", excluded)
-        find, of_term = self._analysis.design.encoder.find, self._analysis.blocks.of_term
-        required, forbidden = ({int(of_term[find(name)]) for name in each} for each in (ins, outs))
-        part = self._analysis.within(
-            self._analysis.space.restrict(required - {-1}, forbidden - {-1})
-        )
-        conditions = [
-            f"{word} {quoted(each)}" for word, each in (("with", ins), ("without", outs)) if each
-        ]
-        if -1 in forbidden or not part.has_models:
-            raise InputError(f"There is no allowed model {' and '.join(conditions)}.")
-        call = self._call.narrowed("given", included=ins, excluded=outs)
-        return self._part(
-            part, call, f"These results cover only the models {' and '.join(conditions)}."
-        )
+        part, notices = narrowing.given(self._analysis, ins, outs)
+        return self._part(part, self._call.narrowed("given", included=ins, excluded=outs), notices)
 
     # Coefficients
 
@@ -258,75 +228,11 @@ class Fit(Summarised):
         return coefficients.combination(self._analysis, weights, level)
 
     def draws(self, count: int = 4000, seed: int | None = None) -> pd.DataFrame:
-        """Independent draws of the coefficients, zero where out, and of any dispersion."""
+        """Independent draws of the coefficients, zero where out, and of any dispersion.
+
+        The default `seed` is the fit's own.
+        """
         return coefficients.draws(self._analysis, count, seed)
-
-    # Predictions
-
-    def predict(
-        self,
-        new: Any = None,
-        of: str = "mean",
-        scale: str = "response",
-        level: float | None = 0.95,
-        weights: ColumnSpec | float | None = None,
-        offset: ColumnSpec | None = None,
-        trials: ColumnSpec | float | None = None,
-    ) -> pd.DataFrame:
-        """The mean, sd and interval of the regression mean, or of a new ``"observation"``.
-
-        Rows with a missing predictor give missing values. Without `new`, the fit's data are used.
-        Predictions are of the formula's response as written: of log(y), for ``log(y) ~ x``. Models
-        are averaged on the `scale` asked for: ``"response"`` or ``"link"``.
-        """
-        observation = one_of("thing to predict", of, ["mean", "observation"]) == "observation"
-        scale, level = one_of("scale", scale, ["response", "link"]), arguments.interval_level(level)
-        data = NewData(new, weights, offset, trials)
-        index, rows = prediction.encode(self._analysis, self._training, data, observation)
-        columns = prediction.predict(self._analysis, rows, observation, scale, level)
-        return coefficients.as_table(columns, index)
-
-    def class_probabilities(
-        self, new: Any = None, offset: ColumnSpec | None = None
-    ) -> pd.DataFrame:
-        """For a binomial fit: each row's probability of each class. The event comes second."""
-        self._needs("binomial", "Class probabilities")
-        event = self.predict(new, level=None, offset=offset)["mean"]
-        classes = self._analysis.design.encoder.classes or ("failure", "event")
-        return pd.DataFrame(dict(zip(classes, (1 - event, event), strict=True)))
-
-    def survival(
-        self,
-        new: Any = None,
-        times: Any = None,
-        level: float | None = 0.95,
-        offset: ColumnSpec | None = None,
-    ) -> pd.DataFrame:
-        """For a Cox fit: each row's averaged survival curve, with a pointwise band, by (row, time).
-
-        The default `times` are the event times, or 200 of them.
-        """
-        self._needs("cox", "Survival curves")
-        index, rows = prediction.encode(
-            self._analysis, self._training, NewData(new, offset=offset), strata=True
-        )
-        return prediction.survival(
-            self._analysis, index, rows, times, arguments.interval_level(level)
-        )
-
-    def log_density(
-        self,
-        new: Any = None,
-        weights: ColumnSpec | float | None = None,
-        offset: ColumnSpec | None = None,
-        trials: ColumnSpec | float | None = None,
-    ) -> "pd.Series[float]":
-        """The predictive log density of each row's response."""
-        data = NewData(new, weights, offset, trials)
-        index, rows = prediction.encode(
-            self._analysis, self._training, data, observation=True, response=True
-        )
-        return pd.Series(prediction.log_density(self._analysis, rows), index, name="log_density")
 
     # Other priors
 
@@ -376,11 +282,7 @@ class Fit(Summarised):
         parts = summary.parts(self._analysis, *tables_, level, conditional, self.notices)
         return Document(summary.title(self._analysis), parts)
 
-    def _needs(self, family: str, what: str) -> None:
-        if self.family != family:
-            raise InputError(f'{what} need family="{family}"; this fit is {self.family}.')
-
-    def _part(self, analysis: Analysis, call: Call, notice: str) -> "Fit":
+    def _part(self, analysis: Analysis, call: Call, notices: Sequence[Notice]) -> "Fit":
         """Its own search's notices replace those of this one."""
         old, new = (
             each.errors.notices if each.errors else ()
@@ -388,4 +290,4 @@ class Fit(Summarised):
         )
         arguments.warn_of(new)
         kept = [each for each in self.notices if each not in old]
-        return Fit(analysis, call, [*new, *kept, Notice(notice, "conditional")])
+        return Fit(analysis, call, [*new, *kept, *notices])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,15 @@ import pandas as pd
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.errors import InputError
 from bayesavg.core.scales import evidence_label
+from bayesavg.core.tasks import Report
 from bayesavg.regression import hypotheses, spread
 from bayesavg.regression.analysis import Analysis
 from bayesavg.regression.credible_sets import credible_sets
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS
 from bayesavg.regression.families.least_squares import Fits
 from bayesavg.regression.space import ModelSpace
+
+_MODELS_PER_TASK = 2**13
 
 
 @dataclass(frozen=True)
@@ -80,35 +84,57 @@ def by_term(analysis: Analysis, by_block: Floats, forced: float, name: str) -> "
 
 
 def labels_of(analysis: Analysis, model: Ints) -> tuple[str, ...]:
+    return _labels(analysis, model[None])[0]
+
+
+def _labels(analysis: Analysis, models: Ints) -> list[tuple[str, ...]]:
+    """Each model's terms, with the forced ones, in the formula's order."""
     blocks, terms = analysis.blocks, analysis.design.encoder.terms
-    members = blocks.forced.union(*(blocks.members[block] for block in model[model >= 0].tolist()))
-    return tuple(terms[term].label for term in sorted(members))
+    used, place = np.unique(models, return_inverse=True)
+    groups = [set(blocks.members[block]) - blocks.forced if block >= 0 else () for block in used]
+    members = np.full((len(used), max(map(len, groups), default=0)), len(terms))
+    for row, group in zip(members, groups, strict=True):
+        row[: len(group)] = list(group)
+    forced = np.tile(np.array([*blocks.forced], dtype=np.int64), (len(models), 1))
+    chosen = np.sort(np.hstack([members[place].reshape(len(models), -1), forced]))
+    names = np.array([term.label for term in terms], dtype=object)
+    counts, labels = (chosen < len(terms)).sum(axis=1), np.empty(len(models), dtype=object)
+    labels.fill(())
+    for count in np.unique(counts[counts > 0]):
+        by_place = names[chosen[counts == count, :count].T].tolist()
+        labels[counts == count] = np.fromiter(zip(*by_place, strict=True), dtype=object)
+    return list(labels)
 
 
 def best_models(analysis: Analysis, count: int) -> pd.DataFrame:
-    sample, family = analysis.best(count), analysis.family
+    sample = analysis.best(count)
     models = sample.models[: min(count, sample.ranked)]
-    log_bf, shrinkage, quality = np.zeros((3, len(models)))
-    for rows, columns in analysis.space.by_column_count(models):
-        fits, evidence = family.fit(columns), analysis.problem.evidence(columns.shape[1])
-        log_bf[rows], shrinkage[rows] = (
-            fits.log_bf(evidence),
-            1 - evidence.look_up(fits.k, fits.odds)[1],
-        )
-        if isinstance(fits, Fits):
-            plain = family.geometry.fit(columns)
-            quality[rows] = 1 - np.where(plain.aliased, fits.unexplained, plain.unexplained)
-        else:
-            quality[rows] = fits.results["wald"]
-    columns_ = {
-        "terms": [labels_of(analysis, model) for model in models],
+    parts = np.array_split(models, math.ceil(len(models) / _MODELS_PER_TASK))
+    scored = analysis.problem.runner.map(partial(_scores, analysis), parts, "Listing", len(models))
+    log_bf, quality, shrinkage = np.hstack([*scored])
+    columns = {
+        "terms": [terms for part in parts for terms in _labels(analysis, part)],
         "probability": sample.probability[: len(models)],
         "log_bayes_factor": log_bf,
         "size": (models >= 0).sum(axis=1) + _flat_terms(analysis),
-        "wald" if family.dimensions.newton_rows else "r_squared": quality,
+        "wald" if analysis.family.dimensions.newton_rows else "r_squared": quality,
         "shrinkage": shrinkage,
     }
-    return pd.DataFrame(columns_)
+    return pd.DataFrame(columns)
+
+
+def _scores(analysis: Analysis, models: Ints, report: Report) -> Floats:
+    """Each model's log Bayes factor, its R^2 or Wald statistic, and its shrinkage."""
+    family, scores = analysis.family, np.zeros((3, len(models)))
+    for rows, columns in analysis.space.by_column_count(models):
+        fits, evidence = family.fit(columns, report), analysis.problem.evidence(columns.shape[1])
+        if isinstance(fits, Fits):
+            plain = fits if family.geometry is family else family.geometry.fit(columns)
+            quality = 1 - np.where(plain.aliased, fits.unexplained, plain.unexplained)
+        else:
+            quality = fits.results["wald"]
+        scores[:, rows] = fits.log_bf(evidence), quality, 1 - evidence.look_up(fits.k, fits.odds)[1]
+    return scores
 
 
 def sizes(analysis: Analysis) -> pd.DataFrame:

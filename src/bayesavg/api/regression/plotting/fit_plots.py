@@ -81,7 +81,9 @@ class FitPlots(RowPlots):
         shown, starts = self._leading(terms, room)[0], widths.cumsum() - widths
         columns = np.concatenate([starts[term] + np.arange(widths[term]) for term in shown])
         columns = columns[: room if terms is None else _MOST_NAMED]
-        table = self._fit.coefficients(self._level(level), conditional).tail(widths.sum())
+        table = self._fit.coefficients(arguments.checked_level(level), conditional).tail(
+            widths.sum()
+        )
         note = style.leading(len(columns), len(table), "coefficients") if _is_count(terms) else ""
         table, unit = table.iloc[columns], "unit"
         if standardised:

@@ -1,6 +1,5 @@
 """The figures of a fit that are about rows of data."""
 
-import functools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,8 +12,9 @@ from bayesavg.api.regression.plotting import profiles
 from bayesavg.api.regression.plotting.profiles import Chosen
 from bayesavg.api.regression.prediction import NewData
 from bayesavg.core.arrays import Floats
-from bayesavg.core.checks import number_between, one_of
+from bayesavg.core.checks import one_of
 from bayesavg.core.errors import InputError
+from bayesavg.core.locks import cached_property
 from bayesavg.plots import style, ticks
 from bayesavg.plots.regression import rows as draw
 from bayesavg.regression import residuals
@@ -84,7 +84,7 @@ class RowPlots:
             As for `Fit.predict`.
         """
         observation = one_of("thing to predict", of, ["mean", "observation"]) == "observation"
-        request = _Request(observation, self._level(level))
+        request = _Request(observation, arguments.checked_level(level))
         given = NewData(new, weights, offset, trials)
         if new is None and any(each is not None for each in given):
             raise InputError("weights, offset and trials describe new rows. Pass those as new.")
@@ -134,14 +134,9 @@ class RowPlots:
         label = "Time" if time.lower() == "time" else f"Time ({time})"
         return draw.survival(curves, label, ". ".join(filter(None, notes)), ax)  # type: ignore[arg-type]
 
-    @functools.cached_property
+    @cached_property
     def _own(self) -> Chosen:
         return profiles.own_rows(self._analysis, self._training)
-
-    @staticmethod
-    def _level(level: float) -> float:
-        arguments.interval_level(number_between("level", level, 0, 1))
-        return level
 
     @property
     def _events(self) -> str:
