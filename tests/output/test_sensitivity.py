@@ -145,3 +145,31 @@ def test_the_figure_names_the_prior_that_was_changed():
     assert [each.get_text() for each in ax.get_xticklabels()] == [
         *("none", "unit-information", "hyper-g(3)", "bic", "uniform", "beta-binomial(1,3)")
     ]
+
+
+def test_a_usual_prior_that_fails_is_left_out(tmp_path, monkeypatch):
+    def refusing(*_):
+        raise ba.InputError("No model suits it.")
+
+    fit = ba.fit("log(SO2) ~ temp + wind", "usair")
+    whole = fit.sensitivity()
+    monkeypatch.setattr(ba.priors.BIC, "penalty", refusing)
+    check = fit.sensitivity()
+    assert_allclose(check.inclusion, whole.inclusion.loc[:, whole.priors["prior"] != "bic"])
+    assert check.notices == ["bic with beta-binomial(1,1) could not be tried. No model suits it."]
+    with pytest.raises(ba.InputError, match="No model suits"):
+        fit.sensitivity(["bic", "aic"])
+    fit.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "Inclusion probability under each choice" in page
+    assert "No model suits it." in page
+
+
+def test_refits_use_the_executor_and_leave_the_checkpoint_alone(elsewhere, tmp_path):
+    options = {"search": "tempered", "precision": 0.05}
+    fit = ba.fit(FORMULA, "usair", executor=elsewhere, checkpoint=tmp_path / "run", **options)
+    tasks, saved = elsewhere.tasks, (tmp_path / "run").read_bytes()
+    check = fit.sensitivity("bic")
+    assert elsewhere.tasks > tasks
+    assert (tmp_path / "run").read_bytes() == saved
+    assert check.inclusion["bic"].equals(ba.fit(FORMULA, "usair", prior="bic", **options).inclusion)

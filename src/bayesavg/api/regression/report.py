@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesavg.api.arguments import checked_level
 from bayesavg.api.regression import methods, summary
 from bayesavg.api.regression.findings import findings
 from bayesavg.api.regression.fit import Fit
 from bayesavg.api.regression.reproduction import python_call
 from bayesavg.api.regression.sensitivity import Sensitivity, vary_priors
-from bayesavg.core.checks import number_between
 from bayesavg.core.errors import InputError, quoted
 from bayesavg.io.output import FilePath, check_writable, replacing
 from bayesavg.plots.files import render
@@ -23,7 +23,7 @@ from bayesavg.report.page import Code, Paragraph, Part, Picture, page
 
 _MODELS = 10
 _LEAST_TERMS, _MOST_TERMS, _NOTABLE = 20, 45, 0.01
-_QUICK_SECONDS, _ROUGH_PRECISION = 1.0, 0.02
+_QUICK_SECONDS, _ROUGH_PRECISION, _FEWEST_STEPS = 1.0, 0.02, 2048
 
 
 def write_report(
@@ -31,7 +31,7 @@ def write_report(
 ) -> None:
     """`command` is the command line that made the fit, if one did."""
     check_writable(path)
-    coefficients = fit.coefficients(number_between("level", level, 0, 1))
+    coefficients = fit.coefficients(checked_level(level))
     terms = _terms_to_show(fit)
     count = terms or _MOST_TERMS
     parts = summary.parts(
@@ -100,14 +100,15 @@ def _robustness(fit: Fit, terms: int) -> tuple[list[str], list[Part]]:
         check = _quick_sensitivity(fit)
     except InputError as error:
         return [], [Paragraph(f"The usual other priors could not be tried. {error}")]
-    doubts = [notice for notice in check.notices if notice not in fit.notices]
+    own = [notice for notice in check.notices if notice not in fit.notices]
     figure = _figure(
         partial(check.plot.inclusion, terms),
         "Each term's inclusion probability under each choice of prior.",
     )
     return [check.verdict()], [
         Paragraph(check.verdict()),
-        Notes("Warnings", doubts),
+        Notes("Warnings", [notice for notice in own if notice.doubtful]),
+        Notes("Notices", [notice for notice in own if not notice.doubtful]),
         *check.tables(terms),
         figure,
     ]
@@ -122,7 +123,9 @@ def _quick_sensitivity(fit: Fit) -> Sensitivity:
     if not is_quick and analysis.space.listed is None:
         precision = max(_ROUGH_PRECISION, analysis.problem.settings.precision)
         search = {"search": "tempered", "precision": precision}
-    return vary_priors(fit, None, None, search)
+    # Among thousands of terms, a sampler's first round is far longer than that precision needs.
+    hurry = max(fit.search.steps // 8, _FEWEST_STEPS) if search and fit.search.steps else None
+    return vary_priors(fit, None, None, search, hurry)
 
 
 def _diagnostics(fit: Fit) -> list[Part]:

@@ -1,6 +1,6 @@
 """`Fit.sensitivity`: the same analysis under other priors."""
 
-import functools
+import contextlib
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,8 +9,10 @@ import pandas as pd
 
 from bayesavg.api.regression.call import Call
 from bayesavg.api.regression.fit import Fit
+from bayesavg.api.running import RUN_KEYWORDS
 from bayesavg.core.checks import one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted
+from bayesavg.core.locks import cached_property
 from bayesavg.core.progress import ProgressBar
 from bayesavg.priors import spelling
 from bayesavg.priors.coefficients import (
@@ -39,34 +41,42 @@ Pair = tuple[CoefficientPrior, ModelPrior]
 
 _MOST_ROWS = 40
 _MOST_FITS = 1000
-_SEARCH_KEYWORDS = {
-    "search",
-    "precision",
-    "chains",
-    "max_steps",
-    "seed",
-    "workers",
-    "executor",
-    "progress",
+_SEARCH_KEYWORDS = {"search", "precision", "chains", "max_steps", "seed", *RUN_KEYWORDS} - {
+    "checkpoint"
 }
+_MISSED = 0.4
+"""A larger fall in an inclusion probability may mean that a hurried sampler missed a mode."""
 
 
 class Sensitivity(Summarised):
     """One analysis under several priors. Each table has a column for each, the fit's own first."""
 
-    def __init__(self, fit: Fit, pairs: Sequence[Pair], call: Call) -> None:
-        self._fit, self._pairs = fit, pairs
-        inclusion, errors, means, sizes = {}, {}, {}, {}
+    def __init__(self, fit: Fit, fits: Iterable[tuple[Pair, Fit | InputError]]) -> None:
+        self._fit, found = fit, {}
         self.notices: list[Notice] = []
-        """Reasons to doubt any of the fits."""
-        for label, each in zip(_labels(pairs), _fits(fit, pairs, call), strict=True):
-            inclusion[label], errors[label] = each.inclusion, each.inclusion_error
-            means[label], sizes[label] = each.coefficients()["mean"], each.inclusion.sum()
-            self.notices += [
-                Notice(f"Under {label}: {notice}" if each is not fit else notice, notice.kind, True)
-                for notice in each.notices
-                if notice.doubtful and (each is fit or notice not in fit.notices)
-            ]
+        """Reasons to doubt any of the fits, and the priors that could not be tried."""
+        for pair, each in fits:
+            if isinstance(each, InputError):
+                text = f"{pair[0]} with {pair[1]} could not be tried. {each}"
+                self.notices.append(Notice(text, "prior-left-out"))
+            else:
+                doubts = [n for n in each.notices if n.doubtful and n not in fit.notices]
+                found[pair] = (
+                    each.inclusion,
+                    each.inclusion_error,
+                    each.coefficients()["mean"],
+                    doubts,
+                )
+        if len(found) == 1:
+            raise InputError(self.notices[0])
+        pairs = self._pairs = list(found)
+        inclusion, errors, means, doubted = (
+            dict(zip(_labels(pairs), each, strict=True))
+            for each in zip(*found.values(), strict=True)
+        )
+        self.notices += [notice for notice in fit.notices if notice.doubtful]
+        for label, doubts in doubted.items():
+            self.notices += [Notice(f"Under {label}: {each}", each.kind, True) for each in doubts]
         self.inclusion = pd.DataFrame(inclusion)
         """Each term's inclusion probability."""
         self.inclusion_error = pd.DataFrame(errors)
@@ -74,8 +84,8 @@ class Sensitivity(Summarised):
         self.coefficients = pd.DataFrame(means)
         """Each coefficient's posterior mean."""
         self.priors = pd.DataFrame(
-            [tuple(map(str, pair)) for pair in pairs], list(sizes), ["prior", "model_prior"]
-        ).assign(mean_size=list(sizes.values()))
+            [tuple(map(str, pair)) for pair in pairs], list(inclusion), ["prior", "model_prior"]
+        ).assign(mean_size=self.inclusion.sum())
         """A row for each of those columns: its two priors, and the posterior mean model size."""
 
     @property
@@ -149,7 +159,7 @@ class Sensitivity(Summarised):
             legend += f" Monte Carlo errors are up to {probability(error)}."
         return [Table("Priors", priors), Table(title, cells, legend)]
 
-    @functools.cached_property
+    @cached_property
     def _under_g(self) -> Analysis:
         """The fit's models, set up for g-priors whatever its own prior was."""
         call = self._fit._call.changed(None, {"prior": UnitInformation()})
@@ -190,16 +200,19 @@ class SensitivityPlots:
 
 
 def vary_priors(
-    fit: Fit, priors: Any, model_priors: Any, changes: Mapping[str, Any]
+    fit: Fit, priors: Any, model_priors: Any, changes: Mapping[str, Any], hurry: int | None = None
 ) -> Sensitivity:
-    """The fit's own pair of priors comes first, whether or not it was named."""
+    """The fit's own pair of priors comes first, whether or not it was named.
+
+    Samplers first try `hurry` steps. Of the usual alternatives, any that fails is left out.
+    """
     if "prior" in changes or "model_prior" in changes:
         raise InputError("Name the priors to try as priors=[...] and model_priors=[...].")
     for name in changes.keys() - _SEARCH_KEYWORDS:
         raise InputError(f"Only the priors and the search may vary. For {name}, use fit.refit.")
     own: Pair = fit.prior, fit.model_prior
     others: Iterable[Pair]
-    if priors is None and model_priors is None:
+    if are_usual := priors is None and model_priors is None:
         usual = _usual_priors(fit)
         others = [*((p, own[1]) for p in usual[0]), *((own[0], m) for m in usual[1])]
     else:
@@ -209,20 +222,34 @@ def vary_priors(
     pairs = list(dict.fromkeys([own, *others]))
     if not 2 <= len(pairs) <= _MOST_FITS:
         raise InputError(f"Give between 1 and {_MOST_FITS:,} priors other than the fit's own.")
-    return Sensitivity(fit, pairs, fit._call.changed(None, changes))
+    call = fit._call.changed(None, changes)
+    return Sensitivity(fit, _fits(fit, pairs, call, are_usual, hurry))
 
 
-def _fits(fit: Fit, pairs: Sequence[Pair], call: Call) -> Iterator[Fit]:
+def _fits(
+    fit: Fit, pairs: Sequence[Pair], call: Call, may_fail: bool, hurry: int | None
+) -> Iterator[tuple[Pair, Fit | InputError]]:
     """One at a time, so that they are never all in memory. The first pair is the fit's own."""
-    yield fit
-    bar = ProgressBar("Priors")
-    try:
-        for done, (prior, model_prior) in enumerate(pairs[1:]):
+    yield pairs[0], fit
+    with contextlib.closing(ProgressBar("Priors")) as bar:
+        for done, pair in enumerate(pairs[1:]):
             if call.runner.progress:
                 bar.show(done / (len(pairs) - 1))
-            yield Fit.of(call.changed(None, {"prior": prior, "model_prior": model_prior}))
-    finally:
-        bar.close()
+            changed = call.changed(None, {"prior": pair[0], "model_prior": pair[1]})
+            try:
+                yield pair, _refit(fit, changed, hurry)
+            except InputError as error:
+                if not may_fail:
+                    raise
+                yield pair, error
+
+
+def _refit(fit: Fit, call: Call, hurry: int | None) -> Fit:
+    if hurry:
+        quick = Fit.of(call.changed(None, {"max_steps": hurry}))
+        if quick.search.converged and (fit.inclusion - quick.inclusion).max() <= _MISSED:
+            return quick
+    return Fit.of(call)
 
 
 def _usual_priors(fit: Fit) -> tuple[list[CoefficientPrior], list[ModelPrior]]:
