@@ -283,3 +283,14 @@ def test_any_time_zone_comes_back(data, tmp_path):
     days = pd.date_range("2020", periods=41, tz="dateutil/Europe/Paris")
     loaded = again(ba.fit("SO2 ~ temp", data.set_axis(days)), tmp_path)
     assert list(map(str, loaded.data.index)) == list(map(str, days))
+
+
+def test_the_command_forecasts_from_a_saved_dynamic_fit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = ba.dataset("usair")[["SO2", "temp", "wind"]]
+    fit = ba.dynamic("SO2 ~ temp + wind", data[:38])
+    fit.save("fit.bma")
+    data[38:].to_csv("new.csv", index=False)
+    assert run(["predict", "fit.bma", "new.csv", "--level", "0.8", "--table", "out.csv"]) == 0
+    expected = fit.predict(data[38:]).table(0.8)
+    np.testing.assert_allclose(pd.read_csv("out.csv", index_col=0), expected)

@@ -59,7 +59,11 @@ def _named_plot(text: str, names: Sequence[str]) -> tuple[str, str, str]:
     name, separator, path = text.partition("=")
     if not separator:
         name, path = names[0], text
-    return one_of("plot", name, names), path, format_of(path)
+    return (
+        one_of("plot", name if name in names else name.replace("_", "-"), names),
+        path,
+        format_of(path),
+    )
 
 
 def _identity(path: str) -> object:

@@ -2,8 +2,8 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import pandas as pd
 
@@ -31,6 +31,15 @@ class Predictions:
         one_of("scale", options.scale, ["response", "link"])
         times = numbers_in("--survival", options.survival or "")
         return cls(options, interval_level(level) or 0.95, times)
+
+    def forecasts(self, fitted: Any, new: pd.DataFrame) -> Iterator[Result]:
+        """From an ensemble or a dynamic fit, which forecast observations."""
+        if replace(self.options, of="mean") != PredictionOptions():
+            raise InputError("--predict-weights, --scale and --survival are only for regressions.")
+        table = fitted.predict(numbered(new, "row")).table(self.level)
+        yield Result(
+            "predictions", f"Forecasts ({self.level * 100:g}% intervals)", table, is_list=True
+        )
 
     def results(self, fit: Fit, new: pd.DataFrame) -> Iterator[Result]:
         options, level, weights = self.options, self.level, self.options.predict_weights

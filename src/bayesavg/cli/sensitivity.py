@@ -2,11 +2,13 @@
 
 from typing import Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from bayesavg.cli.options import FileOptions, ModelOptions, RunOptions, SearchOptions
 
 _PLOTS = ("inclusion", "g", "r-squared")
+_RESULTS = Parameter(group=Group("Results", sort_key=3))
+_WRITING = Parameter(group=Group("Writing files", sort_key=5))
 
 
 def sensitivity(
@@ -16,9 +18,9 @@ def sensitivity(
     *more_formulas: str,
     priors: list[str] | None = None,
     model_priors: list[str] | None = None,
-    json: bool = False,
-    table: list[str] | None = None,
-    plot: list[str] | None = None,
+    json: Annotated[bool, _RESULTS] = False,
+    table: Annotated[list[str] | None, _WRITING] = None,
+    plot: Annotated[list[str] | None, _WRITING] = None,
     model: ModelOptions | None = None,
     search: SearchOptions | None = None,
     files: FileOptions | None = None,

@@ -1,10 +1,11 @@
 """Figures as files. None of this opens a window, or touches pyplot's state."""
 
+import contextlib
 import io
 import os
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import matplotlib
@@ -31,15 +32,30 @@ def format_of(path: str | os.PathLike[str]) -> str:
 
 def render(draw: Callable[..., Axes], format: str) -> bytes:
     """The file of what `draw(ax=None)` draws, on a figure of the size that it chooses."""
-    with _settings_lock, matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
-        if format == "svg":  # The reader's fonts draw the letters that matplotlib's lack.
-            warnings.filterwarnings("ignore", "Glyph .* missing")
+    with _settings_lock, _missing_glyphs_ignored() if format == "svg" else contextlib.nullcontext():
         before = off_screen.set(True)
         try:
             figure = draw(ax=None).figure
         finally:
             off_screen.reset(before)
         assert isinstance(figure, Figure)
-        stream = io.BytesIO()
-        figure.savefig(stream, format=format, dpi=300, metadata=_UNDATED.get(format))
+        stream, usual = io.BytesIO(), {name: matplotlib.rcParams[name] for name in _SETTINGS}
+        matplotlib.rcParams.update(_SETTINGS)  # `rc_context` would undo other threads' settings.
+        try:
+            figure.savefig(stream, format=format, dpi=300, metadata=_UNDATED.get(format))
+        finally:
+            matplotlib.rcParams.update(usual)
     return stream.getvalue()
+
+
+@contextlib.contextmanager
+def _missing_glyphs_ignored() -> Iterator[None]:
+    """The reader's fonts will draw them. `catch_warnings` would undo other threads' filters."""
+    warnings.filterwarnings("ignore", "Glyph .* missing", module=r"bayesavg\.")
+    filters: Any = warnings.filters
+    own = filters[0]
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ValueError):
+            filters.remove(own)

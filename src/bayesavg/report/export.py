@@ -7,7 +7,7 @@ import io
 import math
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
 from typing import Any
 
@@ -17,12 +17,13 @@ import pandas as pd
 from bayesavg.core.errors import InputError
 from bayesavg.report.numbers import cell
 
-Grid = list[list[Any]]
+Grid = list[Sequence[Any]]
 """The header, then the rows. Each cell is text, a number, or None where missing."""
 
 SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".xlsx": "xlsx"}
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 2**20, 2**14, 2**15 - 1
+_MEASURED_ROWS = 1000
 _MARKDOWN = {each: f"\\{each}" for each in "\\`*_[]|"} | {
     each: f"&#{ord(each)};" for each in "<>&$~"
 }
@@ -78,9 +79,13 @@ def _grid(table: pd.DataFrame) -> Grid:
     labels = [] if names == [None] and table.index.equals(pd.RangeIndex(len(table))) else names
     header = [*(name or "" for name in labels), *table.columns]
     index = table.index.to_frame(index=False).iloc[:, : len(labels)]
-    columns = [values.tolist() for part in (index, table) for _, values in part.items()]
-    body = ([_value(each) for each in row] for row in zip(*columns, strict=True))
-    return [[cell(each) for each in header], *body]
+    columns = [_values(column) for part in (index, table) for _, column in part.items()]
+    return [[cell(each) for each in header], *zip(*columns, strict=True)]
+
+
+def _values(column: "pd.Series[Any]") -> list[object]:
+    is_plain = column.dtype.kind in "fiu" and not column.hasnans
+    return column.tolist() if is_plain else [*map(_value, column.tolist())]
 
 
 def _value(value: object) -> object:
@@ -118,8 +123,8 @@ def _latex(grid: Grid, digits: int) -> str:
         return re.sub(r"([-',])(?=\1)", r"\1{}", plain.translate(escapes))  # No ligatures.
 
     def number(value: float) -> str:
-        shown = cell(value, digits).replace("inf", r"\infty")
-        return "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", shown) + "$"
+        shown, _, power = cell(value, digits).replace("inf", r"\infty").partition("e")
+        return rf"${shown} \times 10^{{{int(power)}}}$" if power else f"${shown}$"
 
     head, *body = (" & ".join(row) + r" \\" for row in _shown(grid, text, number))
     alignment = "".join("r" if numeric else "l" for numeric in _is_numeric(grid))
@@ -148,11 +153,13 @@ def _xlsx(table: pd.DataFrame) -> bytes:
     stream = io.BytesIO()
     with xlsxwriter.Workbook(stream, {"in_memory": True}) as book:
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        for i, row in enumerate(_grid(table)):
+        grid = _grid(table)
+        for i, row in enumerate(grid):
             for j, value in enumerate(row):
                 _write_cell(sheet, (i, j), value, None if i else bold)
+            if i == min(len(grid) - 1, _MEASURED_ROWS):
+                sheet.autofit()
         sheet.freeze_panes(1, 0)
-        sheet.autofit()
     return stream.getvalue()
 
 
