@@ -98,7 +98,8 @@ class TreeSearch:
     def tasks(self) -> Iterator[Ints]:
         """Sets of batches, each an array of prefixes by (batch, lane)."""
         space, upto = self._space, self._prefix
-        chunks = zip(*map(self._describe, space.generate(upto)), strict=True)
+        if not (chunks := list(zip(*map(self._describe, space.generate(upto)), strict=True))):
+            return iter(())
         self._present, self._start, self._log_prior = map(np.concatenate, chunks)
         watched = [block for block, last in space.last_mention.items() if block < upto <= last]
         batches = _group_alike(np.column_stack([self._start, self._present[:, watched]]))
