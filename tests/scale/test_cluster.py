@@ -1,5 +1,6 @@
 """Real processes: a Dask scheduler with two workers, and a process pool."""
 
+import contextlib
 import itertools
 import json
 import multiprocessing
@@ -31,46 +32,38 @@ from bayesavg.core.tasks import Runner
 GROWTH = ba.dataset("fls_growth").iloc[:, :26]
 
 
-def test_a_worker_killed_part_way_leaves_the_answer_unchanged(cluster):
-    pids, tasks = cluster.run(os.getpid), []
+def test_a_worker_killed_part_way_leaves_the_answer_unchanged(cluster, tmp_path):
+    pids, finished = set(cluster.run(os.getpid).values()), []
+
+    def fatal(call):
+        answer = call()
+        if isinstance(answer, bytes):
+            with contextlib.suppress(FileExistsError):
+                (tmp_path / "died").touch(exist_ok=False)
+                os.kill(os.getpid(), signal.SIGKILL)
+        return answer
 
     class Saboteur:
-        """The client, but its fourth finished task is followed by a death."""
+        """The client, but a task in a later round dies with its worker, its work done."""
 
         def __getattr__(self, name):
             return getattr(cluster, name)
 
-        def submit(self, *arguments, **keywords):
-            future = cluster.submit(*arguments, **keywords)
+        def submit(self, call, **keywords):
+            future = cluster.submit(partial(fatal, call) if len(finished) > 4 else call, **keywords)
             future.add_done_callback(count)
             return future
 
     def count(future):
-        if future.status == "finished" and isinstance(future.result(), bytes):
-            tasks.append(future.key)
-            if len(tasks) == 4:
-                os.kill(min(pids.values()), signal.SIGKILL)
+        if isinstance(future.result(), bytes):
+            finished.append(future.key)
 
     keywords = {"search": "tempered", "chains": 8, "precision": 0.001}
     expected = ba.fit("y ~ .", GROWTH, **keywords)
     found = ba.fit("y ~ .", GROWTH, **keywords, executor=Saboteur())
-    assert len(tasks) > 8
-    assert min(pids.values()) not in cluster.run(os.getpid).values()
     assert found.coefficients().equals(expected.coefficients())
     cluster.wait_for_workers(2, timeout=120)
-
-
-def test_a_task_that_dies_with_its_worker_runs_again(cluster, tmp_path):
-    def work(task, report):
-        if task == 3 and not (tmp_path / "died").exists():
-            (tmp_path / "died").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        return task**2
-
-    squares = Runner.of(None, False, cluster).distribute(work, range(12), "", 12)
-    assert list(squares) == [task**2 for task in range(12)]
-    assert (tmp_path / "died").exists()
-    cluster.wait_for_workers(2, timeout=120)
+    assert len(pids - set(cluster.run(os.getpid).values())) == 1
 
 
 def test_the_command_line_uses_a_scheduler(cluster, capsys, tmp_path):

@@ -6,6 +6,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -52,24 +53,64 @@ def test_a_full_disk_spares_the_checkpoint_and_the_answer(tmp_path, capsys):
 
 
 PROCESSES = """
-import multiprocessing
+import multiprocessing, threading
+from concurrent.futures import ThreadPoolExecutor
 import bayesavg as ba
 
-def work(search):
-    return ba.fit("y ~ .", ba.dataset("fls_growth").iloc[:, :18], search=search, workers=2)
+def work(search, **run):
+    data = ba.dataset("fls_growth").iloc[:, :18]
+    return ba.fit("y ~ .", data, search=search, workers=2, **run)
+
+def later_step():
+    return inherited.models(99)
+
+class Stalling(ThreadPoolExecutor):
+    def submit(self, function, *arguments):
+        if arguments:
+            is_searching.set()
+            may_go_on.wait()
+        return super().submit(function, *arguments)
 
 if __name__ == "__main__":
-    expected = [work(search).coefficients() for search in ("exact", "tempered")]
-    for method in ("fork", "spawn"):
-        with multiprocessing.get_context(method).Pool(1) as pool:
-            fits = pool.map(work, ["exact", "tempered"])
-        print([fit.coefficients().equals(table) for fit, table in zip(fits, expected)])
+    inherited = work("exact", executor=ThreadPoolExecutor(1))
+    expected = [inherited.coefficients(), work("tempered").coefficients()]
+    is_searching, may_go_on = threading.Event(), threading.Event()
+    threading.Thread(target=lambda: work("exact", executor=Stalling(1))).start()
+    is_searching.wait()
+    try:
+        for method in ("fork", "spawn"):
+            with multiprocessing.get_context(method).Pool(1) as pool:
+                fits = pool.map_async(work, ["exact", "tempered"]).get(300)
+                if method == "fork":
+                    assert pool.apply_async(later_step).get(300).equals(later_step())
+            print([fit.coefficients().equals(table) for fit, table in zip(fits, expected)])
+    finally:
+        may_go_on.set()
 """
 
 
 def test_forked_and_spawned_processes_fit_and_return_their_fits(tmp_path):
+    """Meanwhile a thread of the parent is in the middle of a search."""
     (tmp_path / "processes.py").write_text(PROCESSES)
-    assert python(tmp_path / "processes.py", timeout=600).stdout == "[True, True]\n" * 2
+    assert python(tmp_path / "processes.py", timeout=900).stdout == "[True, True]\n" * 2
+
+
+def test_searches_in_two_threads_overlap():
+    class Meeting(Elsewhere):
+        has_met = False
+
+        def submit(self, function, /, *arguments):
+            if arguments and not self.has_met:
+                both.wait(300)
+                self.has_met = True
+            return super().submit(function, *arguments)
+
+    def fit(_):
+        return ba.fit("y ~ .", GROWTH.iloc[:, :4], executor=Meeting()).n_models
+
+    both = threading.Barrier(2)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(fit, range(2))) == [8, 8]
 
 
 def test_threads_share_a_fit_and_make_their_own(tmp_path):

@@ -1,6 +1,5 @@
 """Priors on the coefficients of a model: beta ~ N(0, g sigma^2 (X'X)^-1), and criteria."""
 
-import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -12,6 +11,7 @@ import numpy as np
 from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import number_between
 from bayesavg.core.errors import InputError
+from bayesavg.core.locks import cached_property
 from bayesavg.priors.base import Prior
 from bayesavg.priors.quadrature import Density, log_normaliser
 
@@ -238,7 +238,7 @@ class DensityOnG(MixtureOverG):
             ) from None
         return cls(distribution.logpdf, float(lower), float(upper))
 
-    @functools.cached_property
+    @cached_property
     def _log_area(self) -> float:
         return log_normaliser(Density(self.log_density, self.lower, self.upper, analytic=False))
 

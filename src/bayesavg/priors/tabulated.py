@@ -1,6 +1,5 @@
 """A user's density on g as a table, which can be saved where the function cannot."""
 
-import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesavg.core.arrays import Floats
+from bayesavg.core.locks import cached_property
 from bayesavg.priors.coefficients import DensityOnG
 from bayesavg.priors.quadrature import SCAN, g_at
 
@@ -32,7 +32,7 @@ class DensityTable:
         inside = np.clip(line, self.line[0], self.line[-1])
         return np.where(np.abs(line - inside) < 1, np.sinh(self.spline(inside)), -math.inf)
 
-    @functools.cached_property
+    @cached_property
     def spline(self) -> Any:
         from scipy.interpolate import CubicSpline
 

@@ -1,6 +1,5 @@
 """Prior probabilities: in closed form, by enumeration, or from draws, as the space allows."""
 
-import functools
 import math
 import warnings
 from dataclasses import replace
@@ -9,6 +8,7 @@ import numpy as np
 
 from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.errors import ReliabilityWarning
+from bayesavg.core.locks import cached_property
 from bayesavg.core.weights import log_sum, normalise
 from bayesavg.priors.evidence import Scorer
 from bayesavg.regression.census import take_census
@@ -45,7 +45,7 @@ class PriorMass:
     def is_exact(self) -> bool:
         return self._is_plain or self._is_exact
 
-    @functools.cached_property
+    @cached_property
     def whole(self) -> Mass:
         if self.is_exact:
             mass = self.within(self._problem.space)
@@ -61,7 +61,7 @@ class PriorMass:
             return dispatch.exact_mass(replace(self._problem, space=space))
         return self._drawn[1].mass_within(space, self.whole.log_mass)
 
-    @functools.cached_property
+    @cached_property
     def _drawn(self) -> tuple[Mass, Sample]:
         if found := _draw_directly(self._problem):
             return found

@@ -5,7 +5,6 @@ so that a rule only ever names earlier ones. A set of models is an integer array
 each: its blocks in rising order, padded with -1.
 """
 
-import functools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayesavg.core.arrays import Bools, Floats, Ints
+from bayesavg.core.locks import cached_property
 
 _CELLS_PER_CHUNK = 2**20
 
@@ -49,12 +49,12 @@ class ModelSpace:
     def __len__(self) -> int:
         return len(self.widths)
 
-    @functools.cached_property
+    @cached_property
     def starts(self) -> Ints:
         """Each block's first column, then the number of columns."""
         return np.concatenate([[0], np.cumsum(self.widths)])
 
-    @functools.cached_property
+    @cached_property
     def last_mention(self) -> dict[int, int]:
         """For each block that a rule names, the last block whose rule does so."""
         ruled = sorted(self.parents.keys() | self.rivals.keys())
@@ -65,7 +65,7 @@ class ModelSpace:
             for named in group
         }
 
-    @functools.cached_property
+    @cached_property
     def ancestors(self) -> dict[int, set[int]]:
         """For each block that has parents, in rising order: they, their parents, and so on."""
         lines: dict[int, set[int]] = {}
@@ -74,7 +74,7 @@ class ModelSpace:
             lines[block] = parents.union(*(lines.get(parent, ()) for parent in parents))
         return lines
 
-    @functools.cached_property
+    @cached_property
     def log_by_blocked_and_size(self) -> Floats:
         """The size prior, by the number of blocks that lack their parents.
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from bayesavg.core import lanes
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.errors import InputError
+from bayesavg.core.locks import cached_property
 from bayesavg.core.tasks import Report, Runner
 from bayesavg.core.weights import log_sum
 from bayesavg.forecasts.dynamic import kernel

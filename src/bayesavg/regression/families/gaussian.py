@@ -1,6 +1,5 @@
 """The linear family: the data in reduced form, and least squares on them."""
 
-import functools
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesavg.core.arrays import Floats, Ints, r_factor
+from bayesavg.core.locks import cached_property
 from bayesavg.core.tasks import Report
 from bayesavg.priors.coefficients import Dimensions
 from bayesavg.regression.families.aliasing import ALIASED_BELOW
@@ -84,7 +84,7 @@ class Gaussian:
     def may_be_aliased(self) -> bool:
         return self.is_wide or len(self.aliased_columns) > 0
 
-    @functools.cached_property
+    @cached_property
     def own_roots(self) -> Floats:
         """The R factor of each term's centred columns alone. Entry (i, j) is at [j - i, j]."""
         if self.unpenalised:
@@ -102,7 +102,7 @@ class Gaussian:
             band[j - i, start + j] = root[i, j]
         return band
 
-    @functools.cached_property
+    @cached_property
     def own_log_pivots(self) -> Floats:
         """Taking these from a log determinant orthonormalises each term's columns."""
         return np.asarray(np.log(np.maximum(self.own_roots[0] ** 2, ALIASED_BELOW)))
@@ -199,7 +199,7 @@ class Gaussian:
         picks[np.arange(len(which)), which] = 1.0
         return picks[:, 0], picks[:, 1:]
 
-    @functools.cached_property
+    @cached_property
     def direct(self) -> tuple[Ints, Floats]:
         """By coefficient: the working one that it is a multiple of, or -1; and the multiple."""
         working = np.full(len(self.order) + 1, -1)
