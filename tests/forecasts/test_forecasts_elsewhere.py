@@ -133,6 +133,9 @@ def test_the_command_saves_an_ensemble(tmp_path, monkeypatch):
     assert run(command) == 0
     expected = ba.ensemble(weather(), "y", members=list("abc")).weights
     np.testing.assert_allclose(ba.load("fit.bma").weights, expected, atol=1e-9)
+    assert run(["predict", "fit.bma", "data.csv", "--table", "new.csv"]) == 0
+    means = ba.load("fit.bma").predict().mean
+    np.testing.assert_allclose(pd.read_csv("new.csv")["mean"], means, atol=1e-6)
     assert run([*command, "--window", "20", "--lead", "1d"]) == 2
 
 

@@ -11,7 +11,7 @@ from scipy import special, stats
 import bayesavg as ba
 from bayesavg.priors.coefficients import Dimensions
 from bayesavg.priors.evidence import posterior_nodes
-from bayesavg.regression import leave_one_out, mixture
+from bayesavg.regression import components, leave_one_out
 
 
 def log_evidence(y, x, weights, g, keep):
@@ -58,7 +58,7 @@ def test_criterion_weights_are_those_of_a_refit(frame, prior):
 def test_interpolated_nodes_for_g():
     data, odds = Dimensions(47, 1, 15), np.geomspace(0.3, 9, 400)
     arguments = (ba.priors.ZellnerSiow(), data, 6, odds, 5)
-    found, expected = mixture._nodes_for_g(*arguments), posterior_nodes(*arguments)
+    found, expected = components._nodes_for_g(*arguments), posterior_nodes(*arguments)
     assert not np.array_equal(found, expected)
     assert np.array(found) == pytest.approx(np.array(expected), rel=1e-7)
 

@@ -74,7 +74,7 @@ class _Outputs:
     """Write the table to this .md, .tex, .csv or .xlsx file."""
     plot: list[str] = field(default_factory=list)
     """Draw the differences in this .pdf, .png or .svg file. Or weights=FILE, pointwise=FILE, or
-    for the best model pareto_k=FILE, gains=FILE and, with --check, replicates=FILE,
+    for the best model pareto-k=FILE, gains=FILE and, with --check, replicates=FILE,
     statistic=FILE, pit=FILE or coverage=FILE."""
 
 

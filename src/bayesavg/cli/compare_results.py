@@ -13,7 +13,7 @@ from bayesavg.cli import output
 from bayesavg.core.errors import InputError, Notice
 
 PLOTS = (
-    *("differences", "weights", "pointwise", "pareto_k", "gains"),
+    *("differences", "weights", "pointwise", "pareto-k", "gains"),
     *("replicates", "statistic", "pit", "coverage"),
 )
 
@@ -45,9 +45,9 @@ class Found:
             self.comparison.scores[self._best],
             self.checks.get(self._best),
         ):
-            if draw := getattr(getattr(result, "plot", None), name, None):
+            if draw := getattr(getattr(result, "plot", None), name.replace("-", "_"), None):
                 return draw(ax=ax)
-        need = {"pareto_k": "leave-one-out scores", "gains": "one fit and --folds"}
+        need = {"pareto-k": "leave-one-out scores", "gains": "one fit and --folds"}
         raise InputError(f"The plot {name} needs {need.get(name, '--check')}.")
 
     def as_text(self) -> str:

@@ -29,6 +29,7 @@ from bayesavg.regression.formula import Rows
 from bayesavg.regression.replicates import Replicator
 from bayesavg.regression.students import functions_of
 
+_CURVE_CELLS = 2_000_000
 _LEFT_OUT = {
     "full model": "it has too many or aliased columns in some fold, or breaks a constraint",
     "stepwise AIC": "there are too many terms, or no model to start from",
@@ -203,12 +204,15 @@ def _survival_residuals(analysis: Analysis, rows: Rows, horizons: Horizons) -> F
     # A curve ends with its stratum's last training row, and stays level from there on.
     trained = analysis.design.rows
     assert trained.y is not None
+    draws = min(max(_CURVE_CELLS // len(trained.y), 500), 4000)  # More rows leave less to average.
     curves = np.empty((len(strata), len(horizons.times)))
     for stratum in np.unique(strata):
         own = strata == stratum
         last = (trained.y if trained.strata is None else trained.y[trained.strata == stratum]).max()
         functions, times = functions_of(analysis, rows).take(own), horizons.times.clip(max=last)
-        found = outcomes.survival(analysis, functions, strata[own], times, estimates.Request())
+        found = outcomes.survival(
+            analysis, functions, strata[own], times, estimates.Request(), draws
+        )
         curves[own] = found["mean"]
     return horizons.residuals(curves, rows.y, rows.status)
 
