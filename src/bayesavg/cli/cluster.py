@@ -1,7 +1,9 @@
 """Connects a command to a Dask cluster."""
 
 import contextlib
+import logging
 import os
+from collections.abc import Iterator
 from typing import Any
 
 from bayesavg.core.errors import InputError
@@ -9,10 +11,21 @@ from bayesavg.core.errors import InputError
 _PATIENCE_SECONDS = 10
 
 
-def connected(scheduler: str | None) -> contextlib.AbstractContextManager[Any]:
+@contextlib.contextmanager
+def connected(scheduler: str | None) -> Iterator[Any]:
     """A client, or None if there is no scheduler."""
     if scheduler is None:
-        return contextlib.nullcontext()
+        yield None
+        return
+    with _client(scheduler) as client:
+        try:
+            yield client
+        finally:
+            if client.status != "running":  # Closing would log its attempt to reconnect.
+                logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+
+
+def _client(scheduler: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
@@ -22,12 +35,9 @@ def connected(scheduler: str | None) -> contextlib.AbstractContextManager[Any]:
         if not scheduler or (is_file and not os.path.isfile(scheduler)):
             raise OSError("there is no such file" if is_file else "the address is empty")
         where = {"scheduler_file" if is_file else "address": scheduler}
-        client: contextlib.AbstractContextManager[Any] = Client(
-            **where, timeout=_PATIENCE_SECONDS, set_as_default=False
-        )
+        return Client(**where, timeout=_PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot reach a Dask scheduler at {scheduler!r}: {error}. Start one with "
             "`dask scheduler`, and give the address that it prints."
         ) from None
-    return client
