@@ -1,5 +1,6 @@
 """What a task costs on Dask, what a checkpoint costs, and the time that implies on many cores."""
 
+import contextlib
 import tempfile
 import time
 from pathlib import Path
@@ -10,7 +11,7 @@ from bayesavg.core import tasks
 from benchmarks.harness import installed, seconds, show
 
 GROWTH = ba.dataset("fls_growth")
-SAMPLED_TASKS = 16
+SAMPLED_TASKS, EMPTY_TASKS = 16, 200
 
 
 def enumerate_growth(terms, **run):
@@ -22,35 +23,35 @@ class EnoughError(Exception):
     pass
 
 
-def first_tasks(client):
-    """The 2^41 job's number of tasks, and its CPU seconds in each part, from its first tasks."""
-    fold, found = tasks.Runner.fold, {}
+def first_tasks(client, terms=41):
+    """The job's number of tasks, then CPU seconds: to set up, and to do, merge and pass a task."""
+    fold, found, merges, results = tasks.Runner.fold, [], [], []
 
-    def clocks():
-        workers = sum(client.run(time.process_time).values())
-        return time.process_time(), client.run_on_scheduler(time.process_time), workers
+    def on_workers():
+        return sum(client.run(time.process_time).values())
 
     def shortened(self, work, shards, combine, *rest):
-        shards, merges = list(shards), []
-
         def timed(state, result):
-            start = time.thread_time()
+            before = time.thread_time()
             state = combine(state, result)
-            merges.append(time.thread_time() - start)
+            merges.append(time.thread_time() - before)
+            results.append(result)
             return state
 
-        before = clocks()
+        shards, set_up, before = list(shards), time.process_time() - start, on_workers()
         fold(self, work, shards[:SAMPLED_TASKS], timed, *rest)
-        spent = [(b - a) / SAMPLED_TASKS for a, b in zip(before, clocks(), strict=True)]
-        found.update(count=len(shards), start=before[0], merge=sum(merges) / len(merges), cpu=spent)
+        each = (on_workers() - before) / len(merges)
+        # Tasks that return a real result at once, lest the cluster's idling count as their cost.
+        last, before = results[-1], time.process_time()
+        fold(self, lambda *_: last, shards[:1] * EMPTY_TASKS, lambda state, _: state, *rest)
+        passing = (time.process_time() - before) / EMPTY_TASKS
+        found.extend([len(shards), set_up, each, sum(merges) / len(merges), passing])
         raise EnoughError
 
     start = time.process_time()
-    with mock.patch.object(tasks.Runner, "fold", shortened):
-        try:
-            enumerate_growth(41, executor=client)
-        except EnoughError:
-            return found["count"], found["start"] - start, found["merge"], *found["cpu"]
+    with mock.patch.object(tasks.Runner, "fold", shortened), contextlib.suppress(EnoughError):
+        enumerate_growth(terms, executor=client)
+    return found
 
 
 def modelled(cores, count, work, serial):
@@ -76,13 +77,12 @@ def run(setup):
         enumerate_growth(28, executor=client)
         spread = seconds(lambda: enumerate_growth(31, executor=client), 3)
         show("  on two Dask workers", f"{spread:.2f} s")
-        count, start, merge, caller, scheduler, work = first_tasks(client)
+        count, start, work, merge, passing = first_tasks(client)
     show(f"2^41 models: {count:,} tasks; set-up", f"{start:.2f} s")
     show("  a task's work", f"{work:.2f} s")
     show("  its merge", f"{1e3 * merge:.1f} ms")
-    show("  the rest of the caller's time", f"{1e3 * (caller - merge):.1f} ms")
-    show("  the scheduler's time", f"{1e3 * scheduler:.1f} ms")
+    show("  its passing, by the caller and the scheduler", f"{1e3 * passing:.1f} ms")
     for cores in (2, 10, 100, 1000):
-        total = start + modelled(cores, count, work, max(caller, scheduler))
+        total = start + modelled(cores, count, work, merge + passing)
         share = count * work / cores / total
         show(f"  modelled on {cores:,} cores", f"{total:,.0f} s, {share:.0%} efficient")
