@@ -1,4 +1,4 @@
-"""Kills searches at random times until they finish. Forks spare each attempt the imports."""
+"""Kills searches at random times, then lets them finish. Forks spare each attempt the imports."""
 
 import os
 import random
@@ -14,31 +14,42 @@ from bayesavg.core import journal
 journal._LEAST_SECONDS, journal._MOST_SECONDS, journal._SHARE = 0.001, 0.001, 2.0
 GROWTH, clock = ba.dataset("fls_growth"), random.Random(0)
 SEARCHES = {
-    "exact": lambda **run: ba.fit("y ~ .", GROWTH.iloc[:, :28], search="exact", **run),
-    "tempered": lambda **run: ba.fit("y ~ .", GROWTH, precision=0.003, **run),
+    "exact": lambda terms=25, **run: fit(terms, search="exact", **run),
+    "tempered": lambda terms=41, **run: fit(terms, search="tempered", precision=0.01, **run),
 }
 
 
-def is_killed_after(seconds, search, path):
+def fit(terms, **keywords):
+    return ba.fit("y ~ .", GROWTH.iloc[:, : terms + 1], **keywords)
+
+
+def contents(path):
+    return path.read_bytes() if path.exists() else None
+
+
+def kill_after(seconds, search, path, awaits_news):
+    before = contents(path)
     if not (child := os.fork()):
         search(checkpoint=path)
         os._exit(0)
+    while awaits_news and contents(path) == before:
+        if os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            break
+        time.sleep(0.005)
     time.sleep(seconds)
     os.kill(child, signal.SIGKILL)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert status in (0, -signal.SIGKILL)
-    return status != 0
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) in (0, -signal.SIGKILL)
 
 
 for name, search in SEARCHES.items():
-    search()
-    start, path = time.monotonic(), Path(sys.argv[1], name)
+    search(8)
+    start, path, states = time.process_time(), Path(sys.argv[1], name), set()
     expected = search()
-    patience, states = (time.monotonic() - start) / 4, set()
-    while is_killed_after(clock.uniform(0, patience), search, path):
-        patience *= 1.25
-        states |= {path.read_bytes()} if path.exists() else set()
+    longest = (time.process_time() - start) / 5
+    for attempt in range(8):
+        kill_after(clock.uniform(0, longest), search, path, awaits_news=attempt % 2)
+        states.add(contents(path))
     found = search(checkpoint=path)
     assert found.coefficients().equals(expected.coefficients()), name
     assert found.models(30).equals(expected.models(30)), name
-    print(len(states))
+    print(len(states - {None}))

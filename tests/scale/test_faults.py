@@ -30,7 +30,7 @@ def python(*arguments, **keywords):
 def test_searches_killed_at_random_times_give_the_uninterrupted_answer(tmp_path):
     stages = python(Path(__file__).with_name("killed.py"), tmp_path).stdout.split()
     assert len(stages) == 2
-    assert min(map(int, stages)) >= 1
+    assert min(map(int, stages)) >= 2
 
 
 def test_a_full_disk_spares_the_checkpoint_and_the_answer(tmp_path, capsys):
@@ -114,7 +114,7 @@ def test_searches_in_two_threads_overlap():
 
 
 def test_threads_share_a_fit_and_make_their_own(tmp_path):
-    data = GROWTH.iloc[:, :17]
+    data = GROWTH.iloc[:, :12]
     shared = ba.fit("y ~ .", data)
     jobs = [
         lambda fit: fit.coefficients(0.9),

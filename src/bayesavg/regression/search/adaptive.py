@@ -58,7 +58,7 @@ def sample_adaptively(
         return None
     space, run = problem.space, mark.state or _start(problem.for_task(), base)
     while not _is_finished(problem, run):
-        steps = run.steps + run.count * _BATCHES
+        steps = run.steps + run.draws * _BATCHES
         if steps >= take_census(space).models and space.starts[-1] <= DENSE_COLUMNS:
             problem.note_failures(run.failures)
             return exhaust()
@@ -78,8 +78,8 @@ class _Estimate(NamedTuple):
 
 class _Run(NamedTuple):
     known: "_Known"
-    count: int
-    """The draws in each batch of the next stage."""
+    draws: int
+    """In each batch of the next stage."""
     failures: int
     inclusion_by_steps: dict[int, Floats]
     estimate: _Estimate | None = None
@@ -103,12 +103,12 @@ def _start(problem: Problem, base: Ints) -> _Run:
 
 def _advance(problem: Problem, run: _Run) -> _Run:
     known, past = replace(run.known), run.inclusion_by_steps
-    stage, steps = len(past) + 1, run.steps + run.count * _BATCHES
+    stage, steps = len(past) + 1, run.steps + run.draws * _BATCHES
     probability = (
         bounded_probabilities(problem, past[run.steps]) if past else starting_probabilities(problem)
     )
-    parts = _draw_stage(problem, probability, known.keys, run.count, stage)
-    total, batches, rest = known.estimate(problem, parts, run.count, stage)
+    parts = _draw_stage(problem, probability, known.keys, run.draws, stage)
+    total, batches, rest = known.estimate(problem, parts, run.draws, stage)
     known.learn(problem, parts, stage)
     error, _ = tallies.inclusion_errors(total, batches, 1)
     # A few large importance weights would make the error itself unreliable.
@@ -116,7 +116,7 @@ def _advance(problem: Problem, run: _Run) -> _Run:
     is_steady = effective >= _LEAST_EFFECTIVE * min(3 * rest.sum() / total.mass, 1)
     estimate = _Estimate(total, batches, error, effective, is_steady)
     past = past | {steps: total.inclusion / total.mass}
-    return _Run(known, 2 * run.count, run.failures + problem.failures, past, estimate)
+    return _Run(known, 2 * run.draws, run.failures + problem.failures, past, estimate)
 
 
 def _is_finished(problem: Problem, run: _Run) -> bool:
@@ -126,7 +126,7 @@ def _is_finished(problem: Problem, run: _Run) -> bool:
     worst = float(run.estimate.error.max(initial=0))
     is_done = len(run.inclusion_by_steps) >= _LEAST_STAGES and worst <= precision
     is_hopeless = worst <= 0.005 and run.steps * worst / precision > 10 * budget
-    is_spent = run.steps + run.count * _BATCHES > budget
+    is_spent = run.steps + run.draws * _BATCHES > budget
     return is_spent or (run.estimate.is_steady and (is_done or is_hopeless))
 
 
@@ -185,7 +185,7 @@ class _Known:
         is_first = np.split(np.isin(np.arange(ends[-1]), rows), ends[:-1])
         fresh = []
         for part, counts in zip(parts, is_first, strict=True):
-            mass = counts * np.exp(part.draws.log_weight - self.log_scale)
+            mass: Floats = np.exp(part.draws.log_weight - self.log_scale) * counts
             self.tally += tally_models(problem, part, mass, self.centre)
             fresh.append(part.draws._replace(mass=mass))
         self.kept = self._kept_with(problem, fresh, stage, len(self.keys))
