@@ -215,6 +215,16 @@ def test_one_seed_gives_one_answer(tmp_path):
     assert one.table.equals(two.table)
 
 
+@pytest.mark.parametrize(
+    "change", [{"model_prior": [3, 1]}, {"jumps": replace(SPLIT, log_jacobian=None)}]
+)
+def test_a_checkpoint_knows_the_jumps_and_the_model_prior(change, tmp_path):
+    call = {"jumps": SPLIT, "checkpoint": tmp_path / "run", **QUICK}
+    assert ba.reversible_jump(RATES, **call).table.equals(ba.reversible_jump(RATES, **call).table)
+    with pytest.raises(ba.InputError, match="other data or settings"):
+        ba.reversible_jump(RATES, **call | change)
+
+
 def test_a_shared_parameter_that_the_models_disagree_on_is_doubted():
     models = {
         name: ba.Model(lambda t, at=at: -50 * (t["x"] - at) ** 2, {"x": stats.norm()}, True)

@@ -76,7 +76,8 @@ def reversible_jump(
         As in `fit`. A checkpoint records the likelihoods' values.
     """
     read, weights = _read(models), prior_weights(model_prior, list(models))
-    links = [_link(jump, models) for jump in (jumps if isinstance(jumps, Iterable) else [jumps])]
+    jumps = list(jumps) if isinstance(jumps, Iterable) else [jumps]
+    links = [_link(jump, models) for jump in jumps]
     if not automatic:
         _check_connected(links, list(read))
     custom = CustomJumps(links, len(read))
@@ -88,7 +89,7 @@ def reversible_jump(
         return [*[automatic_jump] * bool(automatic), *[custom] * bool(links)]
 
     controls = _controls(precision, max_steps, chains, seed, len(read))
-    identity = "reversible_jump", [link.models for link in links], bool(automatic), controls
+    identity = "reversible_jump", jumps, bool(automatic), weights, controls
     with calling(
         identity, read, workers=workers, executor=executor, checkpoint=checkpoint, progress=False
     ) as callers:
@@ -133,7 +134,7 @@ def product_space(
         return [ProductSpace(pilots, places)]
 
     controls = _controls(precision, max_steps, chains, seed, len(read))
-    identity = "product_space", places, controls
+    identity = "product_space", places, weights, controls
     with calling(
         identity, read, workers=workers, executor=executor, checkpoint=checkpoint, progress=False
     ) as callers:
