@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from bayesavg.core import address_space as _address_space
 from bayesavg.core.errors import InputError, Notice, ReliabilityWarning
 from bayesavg.core.version import RELEASE
 
@@ -51,6 +52,8 @@ if TYPE_CHECKING:
     from bayesavg.marginal.model import Model
 
 __version__ = RELEASE
+
+_address_space.spare_address_space()  # Only under a tight `ulimit -v`, and before BLAS loads.
 
 __all__ = [
     "BayesFactor",

@@ -4,12 +4,15 @@ import gzip
 import json
 import os
 import pickle
+import shutil
 import sys
 import tracemalloc
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import bayesavg as ba
 from bayesavg.cli import run
@@ -172,6 +175,8 @@ VARIANTS = {
     "truths then words": lambda: with_column(["TRUE"] * 150 + ["maybe"] * 90),
     "truths with late gaps": lambda: with_column([True, False] * 119 + [None, True]),
     "dashes around numbers": lambda: with_column(["-"] * 60 + [*range(80)] + ["-"] * 100),
+    "only dashes": lambda: with_column(["-", "?"] * 120),
+    "dashes then truths": lambda: with_column(["-"] * 100 + [True, False] * 70),
     "dashes among words": lambda: with_column(["-"] * 100 + ["u"] * 140),
     "empty at first": lambda: with_column([None] * 100 + ["u", "U"] * 70),
     "grouped digits": lambda: with_column([*range(ROWS - 1), "1,200.5"]),
@@ -181,6 +186,31 @@ VARIANTS = {
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_files_as_people_save_them(variant):
     agreeing("y ~ .", saved_as(VARIANTS[variant]()))
+
+
+@pytest.mark.parametrize("formula", ["y ~ log(z)", "z ~ a"])
+def test_numbers_that_start_after_a_chunk_of_dashes(formula):
+    streamed, _ = agreeing(formula, saved_as(with_column([".."] * 130 + [*range(1, 111)])))
+    assert streamed.n_rows == 110
+
+
+def test_long_integers_with_nulls_stay_distinct_levels():
+    data = table().assign(z=pd.array([2**53, 2**53 + 1, None] * 80, "Int64"))
+    streamed, _ = agreeing("y ~ C(z)", written(data, "parquet"))
+    assert streamed.coefficients().index[1] == f"C(z)[T.{2**53 + 1}]"
+    assert streamed.inclusion.iloc[0] > 0
+
+
+@pytest.mark.parametrize("prior", ["normal-gamma", "uniform-slab"])
+def test_priors_that_use_the_columns_scales(prior):
+    path = written(table().assign(time=1e9 + np.arange(ROWS)))
+    agreeing("y ~ a + time + g", path, prior=prior, weights="w", always="g")
+
+
+def test_bad_names_and_identifiers():
+    same_refusal("y ~ a", saved_as("".join(lines()).replace("y,a,b", "y,a,a")))
+    same_refusal("y ~ a", written(table(), "parquet"), weights="ww")
+    same_refusal("y ~ z", saved_as(with_column(["u"] * 20 + [f"n{row}" for row in range(220)])))
 
 
 def test_an_encoding_that_shows_late(monkeypatch):
@@ -284,9 +314,6 @@ def test_after_the_fit_no_rows_are_needed():
     same(fit.sensitivity("bic").inclusion, whole.sensitivity("bic").inclusion)
     at = np.arange(5)
     np.testing.assert_allclose(fit.plot._spreads(at), whole.plot._spreads(at), rtol=1e-12)
-    fit.report("report.html", sensitivity=False)
-    with open("report.html") as page:
-        assert f"{whole.n_rows} of {ROWS} rows were used" in page.read()
     for needs_rows in (fit.predict, lambda: fit.refit(always="a:g")):
         with pytest.raises(ba.InputError, match="has changed or gone"):
             needs_rows()
@@ -305,6 +332,80 @@ def test_what_needs_the_rows_reads_them_again_if_they_fit(room):
     assert ba.loo(fit).elpd == pytest.approx(ba.loo(whole).elpd)
     stacks = (ba.stack(["y ~ a", "y ~ b"], data) for data in ("data.csv", table()))
     np.testing.assert_allclose(*(each.weights for each in stacks))
+
+
+def test_a_report_reads_no_rows_and_says_so(room, monkeypatch, tmp_path):
+    monkeypatch.setattr("bayesavg.api.regression.report.render", drawn_nowhere)
+    fit = ba.fit("y ~ a + g", written(table()))
+    room()
+    fit.report("report.html", sensitivity=False)
+    page = (tmp_path / "report.html").read_text()
+    assert f"{ROWS - 5} of {ROWS} rows were used" in page
+    assert "plot of residuals is left out" in page
+    assert not fit._call.table.is_in_memory
+
+
+def drawn_nowhere(draw, _):
+    draw(ax=Figure().subplots())
+    return b"<svg></svg>"
+
+
+@pytest.mark.parametrize(("free", "streams"), [(np.inf, False), (100_000, True)])
+def test_a_file_that_is_easily_held_is_held(free, streams, monkeypatch):
+    """Reading this one whole is put at 57 kB."""
+    monkeypatch.setattr(limits, "STREAM_FROM_BYTES", 100_000)
+    monkeypatch.setattr(memory, "free_memory", lambda: free)
+    fit = ba.fit("y ~ k", written(table()))
+    assert bool(fit._analysis.design.streamed) == streams
+    if not streams:
+        fit.save("fit.bma")
+        os.remove("data.csv")
+        assert len(ba.load("fit.bma").predict()) == ROWS
+
+
+def manifest_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return archive.read("manifest.json").decode()
+
+
+def test_a_saved_fit_names_no_folder_but_those_below_it(room, tmp_path):
+    os.makedirs("study/private")
+    os.mkdir("elsewhere")
+    fit = ba.fit("y ~ k", shutil.move(written(table()), "study/private"))
+    room()
+    fit.save("study/fit.bma")
+    fit.save("elsewhere/fit.bma")
+    assert tmp_path.name not in manifest_of("study/fit.bma")
+    assert "private" not in manifest_of("elsewhere/fit.bma")
+    os.rename("study", "moved")
+    same(ba.load("moved/fit.bma").predict(), ba.fit("y ~ k", table()).predict())
+    with pytest.raises(ba.InputError, match="has changed or gone"):
+        ba.load("elsewhere/fit.bma").predict()
+    os.rename("moved/private/data.csv", "elsewhere/data.csv")
+    assert len(ba.load("elsewhere/fit.bma").data) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('{"path": "data.csv"}', '{"path": "../data.csv"}'),
+        ('{"path": "data.csv"}', '{"path": "/data.csv"}'),
+        ('{"path": "data.csv"}', '"data.csv"'),
+        ('["frame", ', '["frame", "data.csv"], ["other", '),
+        ('["streamed", ', '["other", '),
+        ('["seed", ', '["checkpoint", "data.csv"], ["seed", '),
+    ],
+)
+def test_loading_reads_no_other_file(old, new, room):
+    ba.fit("y ~ k", written(table())).save("fit.bma")
+    room()
+    assert old in (manifest := manifest_of("fit.bma"))
+    with zipfile.ZipFile("fit.bma") as saved, zipfile.ZipFile("edited.bma", "w") as edited:
+        for name in saved.namelist():
+            is_manifest = name == "manifest.json"
+            edited.writestr(name, manifest.replace(old, new) if is_manifest else saved.read(name))
+    with pytest.raises(ba.InputError, match="is damaged"):
+        ba.load("edited.bma")
 
 
 def test_a_checkpoint_belongs_to_the_files_values():

@@ -10,6 +10,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import numpy as np
@@ -32,10 +33,10 @@ Restorer = tuple[Records, Callable[[Any], Result]]
 
 
 def save(path: FilePath, kind: str, content: Any, records: Records) -> None:
-    encoder = Encoder(records)
     manifest = {"format": FORMAT, "version": VERSION, "writer": RELEASE, "kind": kind}
-    manifest["content"] = encoder.encode(content)
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        encoder = Encoder(records, _folder(path))
+        manifest["content"] = encoder.encode(content)
         with _new_member(archive, _MANIFEST, compress=True) as member:
             member.write(json.dumps(manifest, allow_nan=False).encode())
         for number, array in enumerate(encoder.arrays):
@@ -52,7 +53,7 @@ def load(path: FilePath, kinds: Mapping[str, Callable[[], Restorer[Result]]]) ->
         with open(os.path.expanduser(path), "rb") as stream, _open(stream, name) as archive:
             manifest = _manifest(archive, name, kinds)
             records, restore = kinds[manifest["kind"]]()
-            decoder = Decoder(records, lambda number: _array(archive, number))
+            decoder = Decoder(records, lambda number: _array(archive, number), _folder(path))
             return restore(decoder.decode(manifest["content"]))
     except InputError:
         raise
@@ -62,6 +63,10 @@ def load(path: FilePath, kinds: Mapping[str, Callable[[], Restorer[Result]]]) ->
         raise InputError(
             f"{name} is damaged or cut short ({error}). Copy it again, or save the result again."
         ) from error
+
+
+def _folder(path: FilePath) -> Path:
+    return Path(os.path.expanduser(path)).absolute().parent
 
 
 def _new_member(archive: zipfile.ZipFile, name: str, compress: bool) -> IO[bytes]:

@@ -5,8 +5,10 @@ import datetime
 import decimal
 import fractions
 import math
+import os
 import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,8 +32,10 @@ _WRITTEN_AS_TEXT: dict[str, tuple[type, Callable[[str], object]]] = {
 
 
 class Encoder:
-    def __init__(self, records: Records) -> None:
-        self._names = {kind: name for name, kind in records.items()}
+    """`folder` will hold the file. A path reveals no folders but those below it."""
+
+    def __init__(self, records: Records, folder: Path | None = None) -> None:
+        self._names, self._folder = {kind: name for name, kind in records.items()}, folder
         self.arrays: list[Any] = []
 
     def encode(self, value: Any) -> Any:
@@ -40,6 +44,8 @@ class Encoder:
             return {"record": [name, fields]}
         if isinstance(value, Notice):
             return {"notice": [str(value), value.kind, bool(value.doubtful)]}
+        if isinstance(value, Path) and self._folder:
+            return {"path": _below(self._folder, value) or value.name}
         if isinstance(value, np.number | np.bool_):
             value = value.item()
         if isinstance(value, str | int | None) or (
@@ -59,8 +65,10 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(self, records: Records, array: Callable[[int], Any]) -> None:
-        self._records, self._array = records, array
+    def __init__(
+        self, records: Records, array: Callable[[int], Any], folder: Path | None = None
+    ) -> None:
+        self._records, self._array, self._folder = records, array, folder
 
     def decode(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -73,9 +81,19 @@ class Decoder:
             return self._records[name](**{key: self.decode(each) for key, each in fields.items()})
         if tag == "array":
             return self._array(content)
+        if tag == "path" and self._folder:
+            if not _below(self._folder, self._folder / content):
+                raise ValueError("it names a file outside its own folder")
+            return self._folder / content
         if tag in _WRITTEN_AS_TEXT:
             return _WRITTEN_AS_TEXT[tag][1](content)
         return _BUILDERS[tag](*self.decode(content))
+
+
+def _below(folder: Path, path: Path) -> str | None:
+    """The way down from `folder` to `path`, if there is one."""
+    folder, path = (Path(os.path.abspath(each)) for each in (folder, path))
+    return path.relative_to(folder).as_posix() if folder in path.parents else None
 
 
 def _fields(record: Any) -> list[str]:

@@ -73,15 +73,8 @@ class Dialect(NamedTuple):
             # Chunks are faster, unless they are of few rows, or give a column several types.
             if is_large and (rows := _CELLS_PER_CHUNK // layout.width) > 1000:
                 parts = list(pd.read_csv(reopen(), chunksize=rows, **options))
-                if (
-                    len(
-                        {
-                            tuple(part.dtypes.astype(str).replace("int64", "float64"))
-                            for part in parts
-                        }
-                    )
-                    == 1
-                ):
+                found = (part.dtypes.astype(str).replace("int64", "float64") for part in parts)
+                if len(set(map(tuple, found))) == 1:
                     return pd.concat(parts)
                 parts.clear()
             return pd.read_csv(reopen(), **options)  # type: ignore[no-any-return]
@@ -150,9 +143,7 @@ def wrong_encoding(encoding: str | None) -> InputError:
 
 def _first_lines(text: TextIO) -> list[str]:
     lines = text.readlines(50_000)[:SAMPLE_LINES]
-    lines += itertools.islice(
-        text, max(LEAST_LINES - len(lines), 0)
-    )  # Enough, where they are long.
+    lines += itertools.islice(text, max(LEAST_LINES - len(lines), 0))  # Where they are long.
     if lines and "\0" in lines[0]:
         raise InputError(
             "it is not a text file. If it is UTF-16 or UTF-32, name that with the encoding option"

@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Generator, Set
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesavg.core.address_space import spare_address_space
 from bayesavg.core.errors import InputError
 from bayesavg.core.passes import NotStreamableError, Passes, StartAgainError
 from bayesavg.core.tasks import Runner
@@ -22,13 +24,14 @@ from bayesavg.io.parquet import ParquetReader, parts_in
 from bayesavg.io.text_chunks import Head, TextReader
 
 _BYTES_PER_CELL, _BYTES_PER_ROW = 24, 64
-"""While a file is read whole and encoded, besides its own bytes."""
+"""While a file is read whole and encoded, besides its own bytes, unpacked."""
 
 
 @dataclass(frozen=True, eq=False)
 class LargeFile:
-    path: str
+    path: Path
     wanted: tuple[str, ...]
+    """Names that help to find the header."""
     options: Options
     header: pd.DataFrame
     """The names of the columns and of the index, with no rows."""
@@ -44,8 +47,8 @@ class LargeFile:
 
     def passes(self, runner: Runner) -> Passes:
         self._check_unchanged()
-        with formats.reading(self.path):
-            reader = _reader(self.path, set(self.wanted), self.options, 0)
+        with formats.reading(str(self.path)):
+            reader = _reader(self.path, set(self.wanted), self.options)
         assert reader is not None
         return partial(self._chunks, reader, runner)
 
@@ -54,7 +57,7 @@ class LargeFile:
             self._check_unchanged()
             if self.needs > (free := memory.free_memory()):
                 raise InputError(
-                    f"{self.path!r} is too large to read whole (that takes about "
+                    f"{str(self.path)!r} is too large to read whole (that takes about "
                     f"{self.needs / 1e9:,.2f} GB of memory, and {free / 1e9:,.2f} GB is free), "
                     f"but {why}."
                 )
@@ -65,17 +68,13 @@ class LargeFile:
         self, reader: ParquetReader | TextReader, runner: Runner, names: Set[str]
     ) -> Generator[pd.DataFrame, None, None]:
         first, sums, last = 0, Counter[Any](), pd.DataFrame()
-        with formats.reading(self.path):
+        with formats.reading(str(self.path)):
             for frame in filter(len, reader.chunks(names, runner)):
                 frame.index = pd.RangeIndex(first, first := first + len(frame))
-                with np.errstate(all="ignore"):
-                    sums.update(
-                        {
-                            n: np.nansum(c.to_numpy(float))
-                            for n, c in last.items()
-                            if c.dtype.kind in "fi"
-                        }
-                    )
+                for name, column in last.items():
+                    if column.dtype.kind in "fi":
+                        with np.errstate(all="ignore"):
+                            sums[name] += np.nansum(column.to_numpy(float))
                 yield (last := frame)
         self._check_unchanged()
         if first > 3 and formats.ends_in_totals(last, sums):
@@ -84,8 +83,8 @@ class LargeFile:
     def _check_unchanged(self) -> None:
         if not os.path.exists(self.path) or _stamp(self.path) != self.stamp:
             raise InputError(
-                f"The rows are needed, but {self.path!r} has changed or gone since it was first "
-                "read. Fit it again."
+                f"The rows are needed, but {str(self.path)!r} has changed or gone since it was "
+                "first read. Put it there as it was, or refit with data= its path."
             )
 
 
@@ -94,19 +93,19 @@ def open_table(data: object, wanted: Set[str], **given: Any) -> pd.DataFrame | L
     if isinstance(data, LargeFile):
         return data
     if isinstance(data, str | os.PathLike) and data != "-":
-        path = os.path.abspath(os.path.expanduser(data))
+        path = Path(os.path.expanduser(data)).absolute()
         options = Options.of(**Options()._asdict() | given)
         # `as_frame` says what is wrong with a file that cannot even be opened.
         with (
             contextlib.suppress(OSError, NotStreamableError, StartAgainError),
             formats.reading(os.fspath(data)),
         ):
-            memory.spare_address_space()
-            if reader := _reader(path, wanted, options, limits.STREAM_FROM_BYTES):
-                stamp = _stamp(path)
-                needs = sum(size for size, _ in stamp)
-                needs += reader.rows * (_BYTES_PER_ROW + _BYTES_PER_CELL * reader.width)
-                return LargeFile(path, tuple(sorted(wanted)), options, reader.header, stamp, needs)
+            spare_address_space()  # The limit may have been set since the import.
+            if reader := _reader(path, wanted, options):
+                row_bytes = _BYTES_PER_ROW + _BYTES_PER_CELL * reader.width
+                if _is_too_much(needs := reader.size + reader.rows * row_bytes):
+                    names = tuple(sorted(wanted))
+                    return LargeFile(path, names, options, reader.header, _stamp(path), needs)
     return as_frame(data, wanted, **given)
 
 
@@ -121,29 +120,33 @@ def rows_of(table: pd.DataFrame | LargeFile) -> pd.DataFrame:
     return table
 
 
-def _reader(
-    path: str, wanted: Set[str], options: Options, least_bytes: float
-) -> ParquetReader | TextReader | None:
-    """None for a small file, and for one that cannot be read in chunks."""
+def _reader(path: Path, wanted: Set[str], options: Options) -> ParquetReader | TextReader | None:
+    """None for a file that cannot be read in chunks, and for text too short to consider."""
     if os.path.isfile(path):
         with open(path, "rb") as stream:
             start = stream.read(128)
         if formats.format_of(start) != "parquet":
-            if os.path.getsize(path) < least_bytes and not start.startswith(formats.GZIP):
+            is_short = os.path.getsize(path) < limits.STREAM_FROM_BYTES / 100
+            if is_short and not start.startswith(formats.GZIP):
                 return None
             head = Head.of(path)
-            is_tall = head.size >= least_bytes and head.lines > LEAST_LINES
+            is_tall = head.size >= limits.STREAM_FROM_BYTES / 100 and head.lines > LEAST_LINES
             is_text = formats.format_of(head.start) == "text"
             return TextReader(path, head, wanted, options) if is_tall and is_text else None
-    elif not os.path.isdir(path) or not parts_in(path):
+    elif not os.path.isdir(path) or not _parts(path):
         return None
-    reader = ParquetReader(_parts(path))
-    return reader if 8 * reader.rows * reader.width >= least_bytes else None
+    return ParquetReader(_parts(path))
 
 
-def _parts(path: str) -> list[str]:
-    return parts_in(path) if os.path.isdir(path) else [path]
+def _is_too_much(needs: float) -> bool:
+    """Rows that are easily held are held, since a fit that has them can do more."""
+    most = limits.STREAM_FROM_BYTES
+    return needs >= most or (needs >= most / 10 and needs >= memory.free_memory() / 3)
 
 
-def _stamp(path: str) -> list[tuple[int, int]]:
+def _parts(path: Path) -> list[str]:
+    return parts_in(str(path)) if os.path.isdir(path) else [str(path)]
+
+
+def _stamp(path: Path) -> list[tuple[int, int]]:
     return [(found.st_size, found.st_mtime_ns) for found in map(os.stat, _parts(path))]

@@ -2,8 +2,8 @@
 
 from bayesavg.core.errors import InputError
 
-STREAM_FROM_BYTES = 32 * 2**20
-"""Of text, or at 8 bytes a cell. A linear fit reads a larger file in chunks."""
+STREAM_FROM_BYTES = 600 * 10**6
+"""A linear fit reads a file in chunks if reading it whole would take this much memory."""
 CELLS_PER_CHUNK = 2**19
 
 MAX_BYTES = 8 * 2**30

@@ -1,15 +1,11 @@
-"""How much memory this process has left, and how to make the most of a limit on it."""
+"""How much memory this process has left."""
 
 import contextlib
 import math
-import mmap
 import os
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
-
-_M_ARENA_MAX = -8
 
 
 def free_memory() -> float:
@@ -21,33 +17,6 @@ def free_memory() -> float:
     with contextlib.suppress(OSError, KeyError):
         known.extend(_room_on_linux())
     return max(min(known), 0)
-
-
-def spare_address_space() -> None:
-    """Under `ulimit -v`, stop allocators from reserving space that they will never fill.
-
-    glibc takes 64 MB for each thread, and Arrow 1 GB if it can. OpenBLAS then waits for ever.
-    """
-    if sys.platform != "linux":
-        return
-    import resource
-
-    if (most := resource.getrlimit(resource.RLIMIT_AS)[0]) == resource.RLIM_INFINITY:
-        return
-    import ctypes
-
-    with contextlib.suppress(AttributeError):  # Only glibc has mallopt.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-    if (arrow := sys.modules.get("pyarrow")) is None:
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-        return
-    # Once Arrow is loaded, Parquet keeps to its pool, which settles for 128 MB if space is short.
-    if arrow.default_memory_pool().backend_name == "mimalloc":
-        with contextlib.suppress(OSError, KeyError, OverflowError):
-            surplus = max(most - _sizes()["VmSize"] - 2**29, 1)
-            with mmap.mmap(-1, surplus, mmap.MAP_PRIVATE, prot=0):
-                arrow.allocate_buffer(1)
-        arrow.set_memory_pool(arrow.system_memory_pool())
 
 
 def _room_on_linux() -> Iterator[float]:

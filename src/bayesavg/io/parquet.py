@@ -1,6 +1,7 @@
 """Read a Parquet file, or a folder of parts: whole, or a chunk at a time."""
 
 import io
+import json
 import os
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
@@ -27,12 +28,15 @@ class ParquetReader:
 
     def __init__(self, sources: Sequence[bytes | str]) -> None:
         self._library = import_extra("pyarrow.parquet", "Parquet", "parquet")
-        self._sources, self.rows = sources, 0
+        self._sources, self.rows, self.size = sources, 0, 0
         with damage_reported("Parquet"):
             first = self._open(sources[0])
             self._schema, self.width = first.schema_arrow, first.metadata.num_columns
             for source in sources:
-                self.rows += (file := self._open(source)).metadata.num_rows
+                file = self._open(source)
+                for group in map(file.metadata.row_group, range(file.num_row_groups)):
+                    self.rows += group.num_rows
+                    self.size += group.total_byte_size
                 if not file.schema_arrow.equals(self._schema):
                     raise InputError(
                         f"{source!r} differs from the first part in its columns or their types"
@@ -64,11 +68,15 @@ class ParquetReader:
             for source in self._sources
             for batch in self._open(source).iter_batches(size, columns=stored, use_threads=False)
         )
+        # pandas' account of the types is kept, but its index is wanted as columns.
+        account = self._schema.pandas_metadata
+        plain = {"index_columns": [], "column_indexes": []}
+        metadata = account and {"pandas": json.dumps(account | plain)}
 
         def convert(batch: Any, report: Report) -> pd.DataFrame:
             report(len(batch))
-            # The index is wanted as a column, so pandas' account of it is dropped.
-            return _as_frame(batch.replace_schema_metadata(), use_threads=False, split_blocks=True)
+            batch = batch.replace_schema_metadata(metadata)
+            return _as_frame(batch, use_threads=False, split_blocks=True)
 
         with damage_reported("Parquet"):
             yield from replace(runner, workers=1).map(

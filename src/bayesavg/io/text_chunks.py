@@ -8,6 +8,7 @@ import os
 from collections.abc import Generator, Iterator, Set
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import IO, Any, NamedTuple, TextIO, cast
 
 import numpy as np
@@ -33,7 +34,7 @@ class Head(NamedTuple):
     size: float
 
     @classmethod
-    def of(cls, path: str) -> "Head":
+    def of(cls, path: Path) -> "Head":
         with _unpacked(path) as (stream, raw):
             start = stream.read(_HEAD_BYTES)
             size = os.path.getsize(path) * len(start) / max(raw.tell(), 1)
@@ -56,8 +57,8 @@ class _Block(NamedTuple):
 class TextReader:
     """A column's type depends on all its cells, so a late chunk may start the pass again."""
 
-    def __init__(self, path: str, head: Head, wanted: Set[str], options: Options) -> None:
-        self._path, self._options = path, options
+    def __init__(self, path: Path, head: Head, wanted: Set[str], options: Options) -> None:
+        self._path, self._options, self.size = path, options, head.size
         self._encoding = options.encoding or delimited.guess_encoding(head.start)
         self._kinds: dict[int, str] = {}
         with self._reading():
@@ -95,6 +96,9 @@ class TextReader:
                 yield pd.DataFrame({used[at]: each for at, each in columns.items()}, copy=False)
                 if is_revised:  # Only now, so that the caller can refuse a stray word at once.
                     raise StartAgainError
+        if only_dashes := [at for at in used if self._kinds.get(at) == "dashes"]:
+            self._kinds.update(dict.fromkeys(only_dashes, "text"))
+            raise StartAgainError
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -171,13 +175,14 @@ class TextReader:
             if (kind := _kind(column)) is None:
                 continue
             before = self._kinds.setdefault(at, kind)
-            if kind != before:
-                self._kinds[at] = "numbers" if {kind, before} == {"numbers", "dashes"} else "text"
-                is_revised |= self._kinds[at] != before
-                if self._kinds[at] == "text" and not delimited.is_text(column):
-                    as_text.add(at)
-                elif (kind, before) == ("dashes", "numbers"):
-                    columns[at] = pd.Series(np.nan, column.index)
+            if {kind, before} == {"numbers", "dashes"}:
+                self._kinds[at] = "numbers"
+            elif kind != before:
+                is_revised, self._kinds[at] = is_revised or before != "text", "text"
+            if self._kinds[at] == "text" and not delimited.is_text(column):
+                as_text.add(at)
+            elif self._kinds[at] != "text" and kind == "dashes":
+                columns[at] = pd.Series(np.nan, column.index)
         if as_text:
             frame = self._parse(block, as_text)
             columns.update({at: tidy_text_column(frame[at]) for at in as_text})
@@ -213,7 +218,7 @@ def _whole_rows(text: TextIO, characters: int) -> str:
 
 
 @contextmanager
-def _unpacked(path: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+def _unpacked(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     """The contents, and the file beneath them."""
     with open(path, "rb") as raw:
         is_packed = raw.peek(2).startswith(GZIP)

@@ -148,7 +148,7 @@ class Call:
         if (key := what_is_read(plan := self.plan())) not in self.readings:
             if file.is_in_memory:
                 raise NotStreamableError
-            self.readings[key] = stream(plan, file.passes(self.runner))
+            self.readings[key] = stream(plan, Table(file.header), file.passes(self.runner))
         return design_of(plan, self.readings[key])
 
     def _identity(self, design: Design) -> object:

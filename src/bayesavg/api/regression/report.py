@@ -131,8 +131,12 @@ def _quick_sensitivity(fit: Fit) -> Sensitivity:
 def _diagnostics(fit: Fit) -> list[Part]:
     sign = "A curve in their means" + ", or a fan," * (fit.family in ("gaussian", "gamma"))
     caption = f"Residuals against fitted values. {sign} suggests that the models miss something."
+    no_rows = Paragraph(
+        "The plot of residuals is left out: the file was read in chunks, and the fit kept no rows. "
+        "Where they fit in memory, fit.plot.residuals() or --plot residuals.png draws it."
+    )
     return [
-        _figure(fit.plot.residuals, caption),
+        no_rows if fit._analysis.design.streamed else _figure(fit.plot.residuals, caption),
         _figure(fit.plot.convergence, "How the sampler's estimates settled."),
     ]
 

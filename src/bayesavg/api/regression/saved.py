@@ -1,12 +1,13 @@
 """A regression in a file: its call, the columns that it used, and what its search found.
 
 Loading encodes the data again, which is quick, and checks that this gives the saved coefficients.
-A fit that read its file in chunks saves what it kept of the rows, and where the file is.
+A fit that read its file in chunks saves what it kept of the rows. Loading reads no other file.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ import pandas as pd
 from bayesavg import priors
 from bayesavg.api.regression.call import Call
 from bayesavg.api.regression.fit import Fit
+from bayesavg.api.running import RUN_KEYWORDS
 from bayesavg.core.arrays import Ints
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.errors import InputError, quoted
@@ -32,7 +34,7 @@ from bayesavg.regression.posterior import Averages, Errors, History, Posterior, 
 from bayesavg.regression.preparation import set_up
 from bayesavg.regression.search.problem import GError
 from bayesavg.regression.space import Listed
-from bayesavg.regression.streaming.passes import what_is_read
+from bayesavg.regression.streaming.passes import design_of, what_is_read
 
 RECORDS: dict[str, type] = {
     **{name: getattr(priors, name) for name in priors.__all__},
@@ -93,12 +95,7 @@ def restore(content: Mapping[str, Any], functions: Mapping[str, Any] | None) -> 
             f"This fit calls your own {quoted(missing)}, and a file holds no code. Open it from "
             f"Python with ba.load(path, functions={{{missing[0]!r}: ...}})."
         )
-    keywords = content["keywords"] | {"functions": functions}
-    call = Call.of(content["formula"], content["frame"], keywords)
-    call = replace(call, source=content["source"], narrowings=content["narrowings"])
-    if "streamed" in content:
-        call.readings[what_is_read(call.plan())] = content["streamed"]
-    design = call.design()
+    call, design = _call_and_design(content, functions)
     rounding = _rounding(design)
     fit = Fit(_analysis(call, design, content), call, content["notices"])
     saved, found = content["coefficients"], fit.coefficients()
@@ -108,6 +105,22 @@ def restore(content: Mapping[str, Any], functions: Mapping[str, Any] | None) -> 
         cause = "Pass the very functions that it was made with." if functions else "Fit it again."
         raise InputError(f"The saved data no longer give the saved coefficients. {cause}")
     return fit
+
+
+def _call_and_design(
+    content: Mapping[str, Any], functions: Mapping[str, Any] | None
+) -> tuple[Call, Design]:
+    """`ba.fit` takes paths to read and to write, which a file from a stranger must not supply."""
+    table, keywords = content["frame"], content["keywords"] | {"functions": functions}
+    is_streamed = isinstance(table, LargeFile) and isinstance(table.path, Path)
+    if not (is_streamed or isinstance(table, pd.DataFrame)) or keywords.keys() & RUN_KEYWORDS:
+        raise ValueError("its call is not one that is ever saved")
+    call = Call.of(content["formula"], table, keywords)
+    call = replace(call, source=content["source"], narrowings=content["narrowings"])
+    if not is_streamed:
+        return call, call.design()
+    call.readings[what_is_read(plan := call.plan())] = content["streamed"]
+    return call, design_of(plan, content["streamed"])
 
 
 def _rounding(design: Design) -> "pd.Series[float]":

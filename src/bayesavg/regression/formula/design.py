@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesavg.core.arrays import Bools, Floats
+from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.regression.formula.coding import Shapes
 from bayesavg.regression.formula.encoder import Encoder, Rows
@@ -74,8 +74,8 @@ def build_design(formula: str | Sequence[str], frame: pd.DataFrame, **arguments:
     evaluator = Evaluator(table, np.flatnonzero(sample.complete), {}, plan.functions, training=True)
     values = {atom.node.key: evaluator.predictor(atom) for atom in atoms}
     for atom in atoms:
-        check_not_identifier(atom, values[atom.node.key])
         if isinstance(factor := values[atom.node.key], Factor):
+            check_not_identifier(atom, factor.levels, factor.counts())
             notices += factor.look_alike_notices(atom.label)
 
     classes = find_classes(response, sample, evaluator)
@@ -90,14 +90,12 @@ def build_design(formula: str | Sequence[str], frame: pd.DataFrame, **arguments:
     return Design(encoder, rows, notices, listed, sources_of(needed).union(sample.plain), own)
 
 
-def check_not_identifier(atom: Atom, value: Value) -> None:
-    if not isinstance(value, Factor) or len(value.levels) == 1:
-        return
-    if (value.counts() == 1).sum() >= IDENTIFIER_SHARE * len(value.codes):
+def check_not_identifier(atom: Atom, levels: Sequence[str], counts: Ints) -> None:
+    if len(levels) > 1 and (counts == 1).sum() >= IDENTIFIER_SHARE * counts.sum():
         typed = atom.node.key if isinstance(atom.node, Column) else atom.label
         raise InputError(
-            f"{atom.label!r} has {len(value.levels):,} levels in {len(value.codes):,} rows "
-            f"({quoted(value.levels, 3)}), so it identifies rows and cannot predict. "
+            f"{atom.label!r} has {len(levels):,} levels in {counts.sum():,} rows "
+            f"({quoted(levels, 3)}), so it identifies rows and cannot predict. "
             f"Leave it out, as in '. - {typed}' or '(. - {typed})^2'."
         )
 

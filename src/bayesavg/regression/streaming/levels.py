@@ -11,7 +11,7 @@ from bayesavg.core.passes import NotStreamableError
 from bayesavg.regression.families.gaussian import DENSE_COLUMNS
 from bayesavg.regression.formula.design import check_not_identifier
 from bayesavg.regression.formula.evaluation import Evaluator, Value, column_behind
-from bayesavg.regression.formula.expressions import Atom
+from bayesavg.regression.formula.expressions import Atom, Call, Node
 from bayesavg.regression.formula.factors import Factor
 from bayesavg.regression.formula.table import Table
 from bayesavg.regression.formula.transforms import State
@@ -24,7 +24,8 @@ class Chunk(Table):
         super().__init__(frame)
         self._first_words = first_words
         for name, dtype in zip(self.names, frame.dtypes.tolist(), strict=True):
-            if dtype == "str" and name not in first_words and frame[name].notna().any():
+            is_text = isinstance(dtype, pd.StringDtype)
+            if is_text and name not in first_words and frame[name].notna().any():
                 first_words[name] = Chunk(frame[[name]].drop_duplicates(), {name: self})
 
     def row(self, position: int) -> str:
@@ -44,7 +45,8 @@ class Levels:
     def __init__(self, atoms: Sequence[Atom]) -> None:
         self._atoms = atoms
         self._bare = dict.fromkeys(filter(None, (column_behind(atom.node) for atom in atoms)))
-        self._seen: defaultdict[str, set[str]] = defaultdict(set)
+        self._ordering = {_column_ordering(atom.node) for atom in atoms}
+        self._seen: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._witnesses: list[pd.DataFrame] = []
         self._categories: defaultdict[str, dict[object, None]] = defaultdict(dict)
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -52,7 +54,7 @@ class Levels:
     def count(self, chunk: Chunk) -> None:
         """For every chunk, even one whose rows are all dropped."""
         for name, dtype in zip(chunk.names, chunk.frame.dtypes.tolist(), strict=True):
-            if isinstance(dtype, pd.CategoricalDtype):
+            if isinstance(dtype, pd.CategoricalDtype) and name in self._ordering:
                 self._categories[name].update(dict.fromkeys(dtype.categories.tolist()))
             elif dtype.kind == "O" and name in self._bare and (words := chunk.words(name)):
                 self._count_words(name, words, chunk)
@@ -61,15 +63,15 @@ class Levels:
         firsts: set[int] = set()
         for atom in self._atoms:
             if isinstance(factor := values[atom.node.key], Factor):
-                seen = self._seen[atom.node.key]
+                seen, counts = self._seen[atom.node.key], factor.counts()
                 if len(factor.levels) > DENSE_COLUMNS:
-                    check_not_identifier(atom, factor)
+                    check_not_identifier(atom, factor.levels, counts)
                     raise NotStreamableError(
                         f"{atom.label!r} has over {DENSE_COLUMNS:,} levels. Merge some"
                     )
                 if new := [code for code, each in enumerate(factor.levels) if each not in seen]:
                     firsts.update(np.unique(factor.codes, return_index=True)[1][new].tolist())
-                    seen.update(factor.levels)
+                seen.update(dict(zip(factor.levels, counts.tolist(), strict=True)))
         if firsts:
             self._witnesses.append(evaluator.table.frame.iloc[evaluator.rows[sorted(firsts)]])
 
@@ -89,9 +91,10 @@ class Levels:
         levels: dict[str, tuple[str, ...]] = {}
         notices: tuple[Notice, ...] = ()
         for atom in (atom for atom in self._atoms if atom.node.key in self._seen):
-            factor = evaluator.predictor(atom)
-            if not isinstance(factor, Factor) or set(factor.levels) != self._seen[atom.node.key]:
+            factor, seen = evaluator.predictor(atom), self._seen[atom.node.key]
+            if not isinstance(factor, Factor) or set(factor.levels) != seen.keys():
                 raise NotStreamableError(f"the levels of {atom.label!r} change type between rows")
+            check_not_identifier(atom, factor.levels, np.array(list(seen.values())))
             levels[atom.node.key] = factor.levels
             notices += factor.look_alike_notices(atom.label)
         return levels, notices
@@ -108,3 +111,10 @@ class Levels:
         factor = Factor(np.arange(len(counts)), tuple(counts))
         if factor.is_spoilt_numbers(np.array(list(counts.values()))):
             raise chunk.spoilt(name)
+
+
+def _column_ordering(node: Node) -> str | None:
+    """The column whose categories, if it has any, give the order of this factor's levels."""
+    while isinstance(node, Call) and node.function in ("C", "I") and node.arguments:
+        node = node.arguments[0]
+    return column_behind(node)

@@ -39,7 +39,9 @@ def design_of(plan: Plan, streamed: Streamed) -> Design:
     return Design(encoder, rows, streamed.notices, listed, sources, frozenset(), streamed)
 
 
-def stream(plan: Plan, passes: Passes) -> Streamed:
+def stream(plan: Plan, header: Table, passes: Passes) -> Streamed:
+    for name in sorted(sources_of(plan.needed(_predictors(plan)))):
+        header.series(name)  # Chunks cannot show that a name is misspelt, or repeated.
     first_words: dict[str, Table] = {}
     while True:
         with suppress(StartAgainError):
