@@ -1,4 +1,4 @@
-"""Linear fits on files. The small ones are read whole, and the others streamed."""
+"""Linear fits on files. The largest are streamed, and the others read whole."""
 
 from functools import partial
 

@@ -26,7 +26,7 @@ def test_what_an_import_changes(limit, changes):
     assert found.decode().strip() == f"{changes} False"
 
 
-@pytest.mark.parametrize(("limit", "workers"), [(10**8, 1), (10**9, 1), (2**31, 9), (-1, 2**20)])
+@pytest.mark.parametrize(("limit", "workers"), [(10**8, 1), (10**9, 2), (2**31, 19), (-1, 2**20)])
 def test_workers_fit_within_the_limit(limit, workers, monkeypatch):
     monkeypatch.setattr("resource.getrlimit", lambda _: (limit, limit))
     assert address_space.most_workers() == workers

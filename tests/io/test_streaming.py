@@ -229,6 +229,7 @@ def test_parquet_types_and_parts():
     data.index = pd.Index(np.arange(ROWS) % 7, name="day")
     streamed, _ = agreeing("y ~ . - k + C(k) + day", written(data, "parquet"))
     assert streamed._analysis.design.encoder.recipe.shapes.levels["g"][0] == "north"
+    agreeing("y ~ C(g, ref='west') + C(g == 'east'):a", "data.parquet")
     os.mkdir("parts")
     for number, part in enumerate((table()[:130], table()[130:])):
         part.astype({"g": "category"}).to_parquet(f"parts/{number}.parquet", index=False)
@@ -399,7 +400,8 @@ def test_a_saved_fit_names_no_folder_but_those_below_it(room, tmp_path):
 def test_loading_reads_no_other_file(old, new, room):
     ba.fit("y ~ k", written(table())).save("fit.bma")
     room()
-    assert old in (manifest := manifest_of("fit.bma"))
+    manifest = manifest_of("fit.bma")
+    assert old in manifest
     with zipfile.ZipFile("fit.bma") as saved, zipfile.ZipFile("edited.bma", "w") as edited:
         for name in saved.namelist():
             is_manifest = name == "manifest.json"

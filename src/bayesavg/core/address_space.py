@@ -10,8 +10,8 @@ import os
 import sys
 
 _LIBRARIES = 800 * 2**20
-_WORKER = 128 * 2**20
-"""A stack, a BLAS buffer, and room to work."""
+_WORKER = 64 * 2**20
+"""A stack, and a BLAS buffer or a chunk of rows."""
 _CORE = 256 * 2**20
 """What the libraries reserve for each core, if they are let."""
 _ARROW_POOL = 2**30

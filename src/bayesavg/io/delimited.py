@@ -73,8 +73,8 @@ class Dialect(NamedTuple):
             # Chunks are faster, unless they are of few rows, or give a column several types.
             if is_large and (rows := _CELLS_PER_CHUNK // layout.width) > 1000:
                 parts = list(pd.read_csv(reopen(), chunksize=rows, **options))
-                found = (part.dtypes.astype(str).replace("int64", "float64") for part in parts)
-                if len(set(map(tuple, found))) == 1:
+                each = (part.dtypes.astype(str).replace("int64", "float64") for part in parts)
+                if len(set(map(tuple, each))) == 1:
                     return pd.concat(parts)
                 parts.clear()
             return pd.read_csv(reopen(), **options)  # type: ignore[no-any-return]

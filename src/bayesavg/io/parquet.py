@@ -70,7 +70,7 @@ class ParquetReader:
         )
         # pandas' account of the types is kept, but its index is wanted as columns.
         account = self._schema.pandas_metadata
-        plain = {"index_columns": [], "column_indexes": []}
+        plain: dict[str, list[str]] = {"index_columns": [], "column_indexes": []}
         metadata = account and {"pandas": json.dumps(account | plain)}
 
         def convert(batch: Any, report: Report) -> pd.DataFrame:

@@ -114,7 +114,8 @@ def _on_present_rows(atoms: Sequence[Atom], table: Table) -> Evaluator:
 def _predictor(atom: Atom, evaluator: Evaluator) -> Value:
     """A factor's levels come in order of appearance, after any baseline that the formula names."""
     value, node = evaluator.predictor(atom), atom.node
-    design.check_not_identifier(atom, value)
+    if isinstance(value, Factor):
+        design.check_not_identifier(atom, value.levels, value.counts())
     if not isinstance(value, Factor):
         return value
     calls = (each for each in walk(node) if isinstance(each, Call) and each.function == "C")
