@@ -114,10 +114,9 @@ def _on_present_rows(atoms: Sequence[Atom], table: Table) -> Evaluator:
 def _predictor(atom: Atom, evaluator: Evaluator) -> Value:
     """A factor's levels come in order of appearance, after any baseline that the formula names."""
     value, node = evaluator.predictor(atom), atom.node
-    if isinstance(value, Factor):
-        design.check_not_identifier(atom, value.levels, value.counts())
     if not isinstance(value, Factor):
         return value
+    design.check_not_identifier(atom, value.levels, value.counts())
     calls = (each for each in walk(node) if isinstance(each, Call) and each.function == "C")
     is_named = any(len(call.arguments) > 1 or "ref" in dict(call.options) for call in calls)
     codes: Ints = pd.unique(np.append(0, value.codes) if is_named else value.codes)
