@@ -112,7 +112,7 @@ def test_cross_validation_calibrates_short_training():
         for option, found in held.items():
             fit = ba.ensemble(f[:25], y[:25], cross_validate=option)
             found.append(fit.predict(f[25:]).pit(y[25:]).between(0.1, 0.9).mean())
-            assert [each.kind for each in fit.notices] == ["few-rows"] * (not option)
+            assert [each.kind for each in fit.notices] == ["few_rows"] * (not option)
     assert np.mean(held[False]) < 0.74
     assert np.mean(held[True]) == pytest.approx(0.8, abs=0.04)
 

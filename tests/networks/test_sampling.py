@@ -167,7 +167,7 @@ def test_a_hopeless_run_gives_up_early(monkeypatch):
 def test_a_run_short_of_its_precision_says_so():
     with pytest.warns(ba.ReliabilityWarning, match="above the precision"):
         net = sample(twin.measurements(3, 20, 0), "bge", max_steps=10**6, precision=1e-4)
-    assert [notice.kind for notice in net.notices] == ["precision"]
+    assert [notice.kind for notice in net.notices] == ["budget"]
 
 
 def test_one_seed_gives_one_answer():

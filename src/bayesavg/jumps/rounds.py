@@ -75,5 +75,4 @@ def _unfinished(result: Round, controls: Controls) -> Notice:
         else "The chains disagree or seldom move, so the results and their errors may be far out."
     )
     remedy = f"Raise max_steps from {controls.max_steps:,}."
-    kind = "precision" if result.agreed else "disagreement"
-    return Notice(f"{problem} {remedy}", kind, doubtful=True)
+    return Notice(f"{problem} {remedy}", "not-converged", doubtful=True)

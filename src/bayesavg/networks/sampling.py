@@ -147,7 +147,7 @@ def _doubts(estimate: _Estimate, precision: float, steps: int) -> tuple[Notice, 
             f"The sampler stopped after {steps:,} steps with a largest standard error of "
             f"{error:.2g}, above the precision of {precision:g}."
         )
-        return (Notice(f"{text} {remedy}", "precision", doubtful=True),)
+        return (Notice(f"{text} {remedy}", "budget", doubtful=True),)
     return ()
 
 

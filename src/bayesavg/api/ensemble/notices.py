@@ -25,16 +25,16 @@ def input_notices(cases: Cases, layout: Layout, family: str, calm: float | None)
     usable, notices = cases.usable(), []
     if dropped := len(cases.index) - len(usable):
         text = f"{dropped:,} of the rows lack an observation or every forecast, and do not train."
-        notices.append(Notice(text, "rows-dropped"))
+        notices.append(Notice(text, "missing"))
     if gaps := np.isnan(cases.forecasts[usable]).any(axis=1).sum():
         text = f"{gaps:,} of the rows lack some members. The others share their weight there."
-        notices.append(Notice(text, "missing-members"))
+        notices.append(Notice(text, "missing_members"))
     if cases.times is not None and (repeats := pd.DataFrame(cases.labels()).duplicated().sum()):
         text = (
             f"{repeats:,} of the rows repeat a date. They are pooled, as if from different "
             "stations. Name the stations to check for duplicates."
         )
-        notices.append(Notice(text, "repeated-dates"))
+        notices.append(Notice(text, "repeated_dates"))
     return [*notices, *_codes(cases, layout), *_zeros(cases.observed[usable], family, calm)]
 
 
@@ -45,7 +45,7 @@ def window_notices(
     notices, choice = [], plan.choice
     if early := (choice < 0).sum():
         text = f"{early:,} of the rows have no forecast, because no full window precedes them."
-        notices.append(Notice(text, "no-window", doubtful=not expected))
+        notices.append(Notice(text, "no_window", doubtful=not expected))
     if len(failed := np.flatnonzero((choice >= 0) & ~has_fit(outcomes, choice))):
         row, labels = failed[0], cases.labels()
         place = f" at {labels['station'][row]}" if "station" in labels else ""
@@ -53,7 +53,7 @@ def window_notices(
             f"{len(failed):,} of the rows have no forecast, because their window could not be "
             f"fitted. One is {show_date(labels['date'][row])}{place}. {outcomes[choice[row]]}"
         )
-        notices.append(Notice(text, "failed-windows", doubtful=True))
+        notices.append(Notice(text, "failed_windows", doubtful=True))
     counts = Counter(n for each in outcomes if isinstance(each, Calibration) for n in each.notices)
     for notice, count in counts.items():
         text = f"In {count:,} of {len(outcomes):,} windows: {notice}"
@@ -89,7 +89,7 @@ def _codes(cases: Cases, layout: Layout) -> list[Notice]:
                 f"{name!r} holds {code:g}, far from its other values, and it was used as data. "
                 "If it is a code for a missing value, mark it as missing."
             )
-            return [Notice(text, "missing-code", doubtful=True)]
+            return [Notice(text, "missing_code", doubtful=True)]
     return []
 
 

@@ -68,7 +68,7 @@ class Verification(Summarised):
         ranks = pd.RangeIndex(1, members + 2, name="rank")
         self.ranks = pd.Series(rank_counts(raw, observed), ranks, name="count")
         text = "These rows trained the fit, which flatters it. Verify on others, or use a window."
-        self.notices = [Notice(text, "in-sample")] if in_sample else []
+        self.notices = [Notice(text, "in_sample")] if in_sample else []
 
     @property
     def plot(self) -> "VerificationPlots":

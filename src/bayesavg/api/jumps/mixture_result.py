@@ -68,7 +68,7 @@ class MixtureFit(Summarised):
     @property
     def converged(self) -> bool:
         """Whether the chains agreed, and reached the precision. If not, a notice says why."""
-        return not any(each.kind in ("disagreement", "precision") for each in self.notices)
+        return not any(each.kind == "not-converged" for each in self.notices)
 
     @property
     def diagnostics(self) -> dict[str, float]:

@@ -96,7 +96,7 @@ def _complete_rows(table: Table, names: list[str], missing: str) -> tuple[Bools,
             f"{remedy if kept.sum() >= 2 else 'leave out the emptiest columns'}."
         )
     text = f"Dropped {rows}, for missing cells in {quoted(lacking)}."
-    return kept, [Notice(text, "rows-dropped", doubtful=bool(kept.mean() < 0.5))]
+    return kept, [Notice(text, "missing-rows", doubtful=bool(kept.mean() < 0.5))]
 
 
 def _numbers(table: Table, name: str) -> Floats:

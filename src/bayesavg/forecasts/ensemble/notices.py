@@ -50,4 +50,4 @@ def few_rows(rows: int, parameters: int) -> list[Notice]:
         f"There are {'very ' * (rows < enough)}few training rows for so many parameters, which "
         "makes forecasts too confident. Give more rows, or set the cross-validate option."
     )
-    return [Notice(text, "few-rows", rows < enough)]
+    return [Notice(text, "few_rows", rows < enough)]
