@@ -139,6 +139,31 @@ def test_the_command_saves_an_ensemble(tmp_path, monkeypatch):
     assert run([*command, "--window", "20", "--lead", "1d"]) == 2
 
 
+def test_a_saved_ensemble_forecasts_a_day_whose_date_is_ambiguous(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    data = weather()
+    data["date"] = data["date"].dt.strftime("%d/%m/%Y")
+    fit = ba.ensemble(data, "y", dates="date", stations="station")
+    fit.save("fit.bma")
+    data[-3:].assign(date="01/03/2024").to_csv("new.csv", index=False)
+    assert run(["predict", "fit.bma", "new.csv", "--json"]) == 0
+    found = pd.DataFrame(json.loads(capsys.readouterr().out)["predictions"])
+    np.testing.assert_allclose(found, fit.predict().table()[-3:])
+
+
+@pytest.mark.parametrize("dates", [None, "column", "index"])
+def test_the_command_forecasts_from_a_saved_dynamic_fit(dates, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    data = SERIES.assign(date=pd.date_range("2024", periods=40)) if dates else SERIES
+    old = data[:35].set_index("date") if dates == "index" else data[:35]
+    ba.dynamic("y ~ a + lag(y)", old).save("fit.bma")
+    data[35:].to_csv("new.csv", index=False)
+    assert run(["predict", "fit.bma", "new.csv", "--json"]) == 0
+    found = pd.DataFrame(json.loads(capsys.readouterr().out)["predictions"])
+    expected = ba.dynamic("y ~ a + lag(y)", data).forecasts[35:]
+    np.testing.assert_allclose(found[["mean", "sd"]], expected[["mean", "sd"]])
+
+
 def test_a_file_from_before_the_early_widening_is_filtered_again(tmp_path, monkeypatch):
     def save_as_before(path, kind, content, records):
         del content["allows_for_youth"]

@@ -36,10 +36,9 @@ class Predictions:
         """From an ensemble or a dynamic fit, which forecast observations."""
         if replace(self.options, of="mean") != PredictionOptions():
             raise InputError("--predict-weights, --scale and --survival are only for regressions.")
-        table = fitted.predict(numbered(new, "row")).table(self.level)
-        yield Result(
-            "predictions", f"Forecasts ({self.level * 100:g}% intervals)", table, is_list=True
-        )
+        table = numbered(fitted.predict(new).table(self.level), "row")
+        title = f"Forecasts of the observation ({self.level * 100:g}% intervals)"
+        yield Result("predictions", title, table, is_list=True)
 
     def results(self, fit: Fit, new: pd.DataFrame) -> Iterator[Result]:
         options, level, weights = self.options, self.level, self.options.predict_weights

@@ -42,7 +42,9 @@ class Calibrated(Summarised):
 
         `new` is a frame or a file with the members' columns, or an array with them in order.
         """
-        cases = self._read(new)
+        # A single fit's forecasts hang on no date, and one day's date may be ambiguous.
+        layout = self._layout if self._needs else replace(self._layout, dates=None, stations=None)
+        cases = self._cases if new is None else layout.read_new(new, needs=self._needs)
         return Distribution(self._mixture(cases), cases.index, self._layout.observed)
 
     def verify(
