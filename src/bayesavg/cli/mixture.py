@@ -126,12 +126,15 @@ def mixture(
     for name, _ in tables:
         one_of("table", name, ["parameters", *_TITLES])
     paths = [path for _, path in tables]
-    destinations = Destinations([data], tables=paths, plots=written.plot, plot_names=_PLOTS)
+    run = run or ResumableOptions()
+    destinations = Destinations(
+        [data], tables=paths, plots=written.plot, plot_names=_PLOTS, others=[run.checkpoint]
+    )
 
     frame = measurements.read(data, list(columns), **asdict(files or FileOptions()))
     settings = asdict(model or MixtureOptions()) | asdict(sampler or SamplerOptions())
     chosen = ba.MixturePrior(**asdict(prior or PriorOptions()))
-    with (run or ResumableOptions()).opened() as keywords:
+    with run.opened() as keywords:
         fit = ba.mixture(
             output.numbered(frame, "row"), columns, prior=chosen, **settings, **keywords
         )
