@@ -119,7 +119,8 @@ def test_each_move_keeps_the_posterior(plan, monkeypatch):
 
 @UNCAPPED
 def test_a_poor_sketch_leaves_the_posterior_exact(monkeypatch):
-    plan = Plan(births=1.0, splits=1.0, transfers=1.0, sketched=12.0)
+    """Jumps on the rows are rare here, since they would hide a run that cannot be reversed."""
+    plan = Plan(births=0.01, splits=0.01, transfers=0.01, sketched=12.0)
     monkeypatch.setattr(sampler, "plan_for", lambda *_: plan)
     monkeypatch.setattr(problem, "is_sketched", lambda *_: True)
     monkeypatch.setattr(problem, "sketch_of", lambda _: np.array([[-0.1, 0.2], [1.5, 2.5]]))
@@ -290,6 +291,7 @@ def test_many_rows_with_an_outlier():
 
 def test_a_short_run_and_a_low_cap_are_doubted():
     with pytest.warns(ba.ReliabilityWarning, match="Raise max_steps"):
-        mixture("galaxy", max_steps=1_000, precision=0.005)
+        fit = mixture("galaxy", max_steps=1_000, precision=0.005)
+    assert not fit.converged
     with pytest.warns(ba.ReliabilityWarning, match="Raise max_components"):
         mixture("galaxy", max_components=4)

@@ -59,6 +59,14 @@ def test_the_rules():
         ba.holdout(draws.T, y, "crps")
 
 
+def test_many_rows_are_each_scored_against_their_own_observation():
+    y = np.random.default_rng(0).normal(size=150)
+    draws = stats.norm.ppf((np.arange(4000) + 0.5) / 4000)[:, None] + np.arange(150)
+    crps = y * (2 * stats.norm.cdf(y) - 1) + 2 * stats.norm.pdf(y) - np.pi**-0.5
+    found = ba.holdout(draws, y + np.arange(150), "crps").by_observation
+    np.testing.assert_allclose(found["crps"], crps, atol=1e-4)
+
+
 def test_point_predictions_are_stacked_by_least_squares():
     y = np.random.default_rng(0).normal(size=50)
     biases = {"high": 1, "low": -3, "far": 1e3 * np.abs(y)}
