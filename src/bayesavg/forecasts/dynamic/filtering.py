@@ -106,9 +106,8 @@ def run_filters(problem: Problem, point: int, runner: Runner, earlier: Run | Non
     size = 8 * len(problem.settings.grid) * sum(map(math.prod, problem.state_shapes))
     keep_at = problem.settled if size <= MOST_STATE_BYTES and not steps.floor else None
     first = resumed.step if resumed else problem.start.first
-    job = _Job(
-        replace(problem), steps, first, count, keep_at
-    )  # The copy leaves the batches behind.
+    # The copy leaves the batches behind.
+    job = _Job(replace(problem), steps, first, count, keep_at)
     runner = replace(runner, remote=None) if resumed else runner  # The states are here.
     start = _Sums(empty_tallies(count - first, steps), [], [])
     shards, total = _shards(_tasks(problem, resumed)), _work(problem, first, count)
