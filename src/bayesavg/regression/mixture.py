@@ -183,15 +183,16 @@ class CoefficientMixture:
 
         A pass over the models gives a Taylor series, which serves as far as its remainder allows.
         """
-        tail, (centre, width) = (mass * np.minimum(target, 1 - target)).min(), moments
-        least = _TAIL_TOLERANCE * tail / sum(len(part.weight) for part in self.parts)
+        tails, (centre, width) = mass * np.minimum(target, 1 - target), moments
+        least = _TAIL_TOLERANCE * tails.min() / sum(len(part.weight) for part in self.parts)
         parts = [part.heavier_than(least) for part in self.parts if part.weight.max() > least]
         origins, sums = np.full_like(target, np.nan), np.zeros((*target.shape, kernel.SUMS))
 
         def evaluate(rows: Ints, points: Floats) -> tuple[Floats, Floats]:
             remainder = sums[rows, :, kernel.ROUGHNESS] * abs(points - origins[rows]) ** 5 / 120
-            allowed = _SERIES_TOLERANCE * width[rows, None] * sums[rows, :, kernel.DENSITY]
-            if (far := ~(remainder <= allowed).all(axis=1)).any():
+            # An unlikely model can make the sd far larger than the interval.
+            scale = np.minimum(width[rows, None] * sums[rows, :, kernel.DENSITY], 3 * tails[rows])
+            if (far := ~(remainder <= _SERIES_TOLERANCE * scale).all(axis=1)).any():
                 at = rows[far]
                 origins[at] = points[far]
                 sums[at] = self._evaluate(kernel.add_cdf, functions.take(at), points[far], parts)
