@@ -89,14 +89,18 @@ class Replicator:
 
     def log_densities(self) -> Floats:
         """Of each row's response under a generalised model, averaged over its posterior."""
-        logs, errors = np.zeros(len(self.rows.x)), np.full(len(self.rows.x), np.inf)
-        for draws in sorted({min(_FIRST_DRAWS, len(self.slopes)), len(self.slopes)}):
-            if len(rough := np.flatnonzero(errors > _FIRST_ERROR)):
-                part = replace(self, rows=take(self.rows, rough))
-                logs[rough], errors[rough] = part._averaged(draws)
+        if not len(self.rows.x):
+            return np.zeros(0)
+        logs, errors = self._averaged(min(_FIRST_DRAWS, len(self.slopes)))
+        # The draws may have missed an unlikely model that fits a surprising response perfectly.
+        is_surprising = self._highest() - logs > np.log(_FIRST_ERROR * _FIRST_DRAWS)
+        rough = np.flatnonzero((errors > _FIRST_ERROR) | is_surprising)
+        if len(rough) and len(self.slopes) > _FIRST_DRAWS:
+            part = replace(self, rows=take(self.rows, rough))
+            logs[rough], errors[rough] = part._averaged(len(self.slopes))
         if len(rough := np.flatnonzero(errors > _MOST_DENSITY_ERROR)):
             logs[rough] = self._integrated(rough)
-        return logs
+        return np.asarray(logs)
 
     def blocks(self) -> Iterator[slice]:
         """Of as many rows as can be drawn at a time."""
@@ -113,6 +117,13 @@ class Replicator:
             return np.array([peaks + np.log(means), terms.std(axis=0) / means / draws**0.5])
 
         return self._by_block(work, chunks(len(self.rows.x), 8 + _CELLS_IN_CACHE // draws))
+
+    def _highest(self) -> Floats:
+        """Each response's log density at the mean that suits it best."""
+        assert self.rows.y is not None
+        family, y, trials = self.analysis.family.response.family, self.rows.y, self._trials(_EVERY)
+        spread = float(np.median(self.dispersion))
+        return densities.log_likelihood(family, y, y / trials, spread, trials)
 
     def _by_block(self, work: Callable[[slice, Report], Floats], blocks: Iterator[slice]) -> Floats:
         runner = self.analysis.problem.runner
