@@ -48,3 +48,16 @@ def test_separation_beside_it_is_still_found():
     data = pd.concat([data, data.head(1).assign(x=1e8, y=1, rare=0.0)])
     with pytest.warns(ba.ReliabilityWarning, match="estimates for 'rare' are infinite"):
         ba.fit("y ~ x + rare", data, family="binomial")
+
+
+@pytest.mark.parametrize("wild", [1e7, 1e9])
+@pytest.mark.parametrize(("response", "family"), [("count", "poisson"), ("Surv(t, y)", "cox")])
+def test_wild_values_in_a_forced_term_leave_the_others_alone(response, family, wild):
+    """These two rows pin the slope of x near zero, so their size no longer matters."""
+
+    def fitted(size):
+        rows = DATA.head(2).assign(x=[size, size / 2], y=[1, 0], count=2, t=[0.5, 1.0])
+        fit = ba.fit(f"{response} ~ x + z + u", pd.concat([DATA, rows]), family=family, always="x")
+        return fit.coefficients(0.9).loc[["z", "u"]]
+
+    assert_allclose(fitted(wild), fitted(3e6), atol=1e-4)

@@ -14,6 +14,8 @@ _CELLS_PER_CHUNK = 2**20
 _INSPECTED_ROWS = 256
 _WILD = 1e3
 """A value is wild at this many times its column's usual distance from the median."""
+_COPY = 1e-8
+"""A column is nearly a copy of others if they leave less than this share of its sum of squares."""
 
 
 class Basis(NamedTuple):
@@ -63,14 +65,18 @@ def _centred_on(tame: Bools, basis: Basis, x: Floats) -> Basis:
     """Change `x`, so that the flat columns' fit to the tame rows alone is taken out.
 
     A wild value drags the mean far from the other rows. Once the model fits its row, they hold all
-    the information, and the column would be a copy of the intercept to within rounding.
+    the information, and the column would be a copy of the intercept to within rounding. Other
+    columns stay as they are, since they would take on the wild values of a flat column.
     """
     p, seen = len(basis.geometry.x), x[:, tame]
     mean = np.zeros(len(x)) if basis.has_intercept else seen.mean(axis=1)
     seen, shift = (seen - mean[:, None]).T, np.zeros((len(x) - p, len(x)))
     for count in range(1, len(shift) + 1):  # Each flat column on those before it; then the rest.
         own = slice(p + count, p + count + 1) if count < len(shift) else slice(p)
-        shift[:count, own] = np.linalg.lstsq(seen[:, p : p + count], seen[:, own], rcond=1e-6)[0]
+        flat, columns = seen[:, p : p + count], seen[:, own]
+        slopes = np.linalg.lstsq(flat, columns, rcond=1e-6)[0]
+        left = ((columns - flat @ slopes) ** 2).sum(axis=0)
+        shift[:count, own] = slopes * (left < _COPY * (columns**2).sum(axis=0))
     origin = mean - mean[p:] @ shift
     x -= shift.T @ x[p:] + origin[:, None]
     return basis._replace(shift=shift, origin=origin)
