@@ -142,3 +142,23 @@ def test_quick_intervals_match_a_sum_over_every_model_and_many_nodes(rows, prior
     t = (np.hstack(ends).T[..., None] - mixed.location) / np.sqrt(mixed.noise * mixed.leverage)
     scores = ndtri(stdtr(mixed.df, t) @ mixed.weight).T
     assert_allclose(scores, np.tile(ndtri([0.05, 0.95, 5e-5, 1 - 5e-5]), (5, 1)), atol=5e-5)
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_intervals_hold_when_an_unlikely_model_makes_the_sd_vast(level):
+    random = np.random.default_rng(1)
+    x = random.standard_normal((100, 3))
+    fit = ba.fit(x, x[:, 0] + random.standard_normal(100), model_prior="bernoulli(0.1)")
+    new, analysis = np.outer(10.0 ** np.arange(1, 13), [0, 0, 1]), fit._analysis
+    mixed = students(analysis, analysis.mixture, analysis.family.linear(np.ones(12), new))
+    for end, tail in (("lower", (1 - level) / 2), ("upper", (1 + level) / 2)):
+        gaps = fit.predict(new, level=level)[[end]].to_numpy() - mixed.location
+        below = stdtr(mixed.df, gaps / np.sqrt(mixed.noise * mixed.leverage)) @ mixed.weight
+        assert_allclose(below, tail, atol=2e-5)
+
+
+def test_the_best_models_keep_their_terms_among_hundreds():
+    random = np.random.default_rng(0)
+    x = random.standard_normal((50, 300))
+    y = x[:, [127, 299]] @ [3, 2] + random.standard_normal(50)
+    assert ba.fit(x, y, max_size=2, search="exact").models(1)["terms"][0] == ("x128", "x300")

@@ -14,7 +14,6 @@ import numpy as np
 
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.regression.posterior import Sample
-from bayesavg.regression.space import stack
 
 
 class Quota(NamedTuple):
@@ -32,7 +31,8 @@ class Reservoir:
         self.quota = quota
         self.best_floor = -math.inf
         self.priority_floor = -math.inf if quota.sampled else math.inf
-        self._models = np.zeros((0, 0), dtype=np.int64)
+        self._models = np.zeros((0, 0), dtype=np.int8)
+        """In the narrowest integers that will do, since every merge copies them."""
         self._log_weight = self._priority = np.zeros(0)
 
     def branch(self) -> "Reservoir":
@@ -42,7 +42,8 @@ class Reservoir:
         return empty
 
     def add(self, models: Ints, log_weight: Floats, uniform: Floats) -> None:
-        self._add(models, log_weight, log_weight - np.log(uniform))
+        narrow: Ints = models.astype(np.min_scalar_type(-1 - models.max(initial=0)))
+        self._add(narrow, log_weight, log_weight - np.log(uniform))
 
     def __add__(self, other: "Reservoir") -> "Reservoir":
         both = copy(self)
@@ -59,9 +60,8 @@ class Reservoir:
         weight = probability.copy()
         if drawn.any():
             weight[ranked:] = np.maximum(weight[ranked:], math.exp(self.priority_floor - log_mass))
-        return Sample(
-            self._models[order], probability, weight, (weight - probability) * weight, ranked
-        )
+        models = self._models[order].astype(np.int64)
+        return Sample(models, probability, weight, (weight - probability) * weight, ranked)
 
     def _add(self, models: Ints, log_weight: Floats, priority: Floats) -> None:
         log_weight = np.concatenate([self._log_weight, log_weight])
@@ -74,7 +74,14 @@ class Reservoir:
             drawn, self.priority_floor = _largest(priority, count, self.priority_floor)
             keep[drawn] = True
         old = len(self._models)
-        self._models = stack([self._models[keep[:old]], models[keep[old:]]])
+        parts = self._models[keep[:old]], models[keep[old:]]
+        width = max(part.shape[1] for part in parts)
+        self._models = np.vstack(
+            [
+                np.pad(part, [(0, 0), (0, width - part.shape[1])], constant_values=-1)
+                for part in parts
+            ]
+        )
         self._log_weight, self._priority = log_weight[keep], priority[keep]
 
 
