@@ -8,7 +8,7 @@ Neither list depends on how the search was divided into tasks.
 import math
 from copy import copy
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Reservoir:
         return empty
 
     def add(self, models: Ints, log_weight: Floats, uniform: Floats) -> None:
-        narrow: Ints = models.astype(np.min_scalar_type(-1 - models.max(initial=0)))
+        narrow = cast(Ints, models.astype(np.min_scalar_type(-1 - models.max(initial=0))))
         self._add(narrow, log_weight, log_weight - np.log(uniform))
 
     def __add__(self, other: "Reservoir") -> "Reservoir":
