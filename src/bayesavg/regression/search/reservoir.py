@@ -8,7 +8,7 @@ Neither list depends on how the search was divided into tasks.
 import math
 from copy import copy
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Reservoir:
         self.quota = quota
         self.best_floor = -math.inf
         self.priority_floor = -math.inf if quota.sampled else math.inf
-        self._models = np.zeros((0, 0), dtype=np.int8)
+        self._models: Any = np.zeros((0, 0), dtype=np.int8)
         """In the narrowest integers that will do, since every merge copies them."""
         self._log_weight = self._priority = np.zeros(0)
 
@@ -42,7 +42,7 @@ class Reservoir:
         return empty
 
     def add(self, models: Ints, log_weight: Floats, uniform: Floats) -> None:
-        narrow = cast(Ints, models.astype(np.min_scalar_type(-1 - models.max(initial=0))))
+        narrow = models.astype(np.min_scalar_type(-1 - models.max(initial=0)))
         self._add(narrow, log_weight, log_weight - np.log(uniform))
 
     def __add__(self, other: "Reservoir") -> "Reservoir":
