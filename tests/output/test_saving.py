@@ -294,3 +294,12 @@ def test_the_command_forecasts_from_a_saved_dynamic_fit(tmp_path, monkeypatch):
     assert run(["predict", "fit.bma", "new.csv", "--level", "0.8", "--table", "out.csv"]) == 0
     expected = fit.predict(data[38:]).table(0.8)
     np.testing.assert_allclose(pd.read_csv("out.csv", index_col=0), expected)
+
+
+def test_a_fit_whose_wild_value_was_mistaken_for_separation_opens_corrected(tmp_path):
+    loaded = ba.load(SAVED / "wild-value.bma")
+    assert [notice.kind for notice in loaded.notices] == ["refitted"]
+    # The model fits that row at either value, so the row says nothing.
+    tame = ba.fit("y ~ a + b", loaded.data.clip(upper=1e4), family="binomial")
+    assert_frame_equal(loaded.coefficients(), tame.coefficients(), atol=1e-3)
+    assert_same(again(loaded, tmp_path), loaded, loaded.data[:3])

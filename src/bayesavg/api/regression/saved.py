@@ -19,7 +19,7 @@ from bayesavg.api.regression.fit import Fit
 from bayesavg.api.running import RUN_KEYWORDS
 from bayesavg.core.arrays import Ints
 from bayesavg.core.blas import single_threaded_blas
-from bayesavg.core.errors import InputError, quoted
+from bayesavg.core.errors import InputError, Notice, quoted
 from bayesavg.io import archive
 from bayesavg.io.formats import Options
 from bayesavg.io.large import LargeFile
@@ -27,6 +27,7 @@ from bayesavg.io.output import FilePath
 from bayesavg.priors.base import Prior
 from bayesavg.priors.tabulated import DensityTable, tabulated
 from bayesavg.regression.analysis import Analysis
+from bayesavg.regression.families.generalised import Generalised
 from bayesavg.regression.formula import Design, column_names
 from bayesavg.regression.formula.coding import Shapes
 from bayesavg.regression.formula.design import Streamed
@@ -83,6 +84,7 @@ def save(fit: Fit, path: FilePath) -> None:
         "g_error": problem.g_error,
         "posterior": analysis.posterior,
         "coefficients": fit.coefficients()[["mean", "sd"]],
+        "allows_for_wild_values": True,
     }
     archive.save(path, "regression", content, RECORDS)
 
@@ -98,12 +100,29 @@ def restore(content: Mapping[str, Any], functions: Mapping[str, Any] | None) -> 
     call, design = _call_and_design(content, functions)
     rounding = _rounding(design)
     fit = Fit(_analysis(call, design, content), call, content["notices"])
+    if "allows_for_wild_values" not in content and _has_wild_values(fit._analysis):
+        return _fitted_again(call.changed(None, content["defaults"]))
     saved, found = content["coefficients"], fit.coefficients()
     slack = 1e-6 * (saved["sd"].replace(math.inf, 0) + saved["mean"].abs())
     slack += rounding.reindex(saved.index, fill_value=0)
     if not saved.index.equals(found.index) or ((saved["mean"] - found["mean"]).abs() > slack).any():
         cause = "Pass the very functions that it was made with." if functions else "Fit it again."
         raise InputError(f"The saved data no longer give the saved coefficients. {cause}")
+    return fit
+
+
+def _has_wild_values(analysis: Analysis) -> bool:
+    shift = analysis.family.basis.shift if isinstance(analysis.family, Generalised) else None
+    return shift is not None and bool(shift.any())
+
+
+def _fitted_again(call: Call) -> Fit:
+    fit = Fit.of(call)
+    text = (
+        "The data hold a wild value, which the version that saved this fit could mistake for "
+        "separation. It has been fitted again."
+    )
+    fit.notices.append(Notice(text, "refitted"))
     return fit
 
 
