@@ -141,7 +141,7 @@ def _reader(path: Path, wanted: Set[str], options: Options) -> ParquetReader | T
 def _is_too_much(needs: float) -> bool:
     """Rows that are easily held are held, since a fit that has them can do more."""
     most = limits.STREAM_FROM_BYTES
-    return needs >= most or (needs >= most / 10 and needs >= memory.free_memory() / 3)
+    return needs >= most or (needs >= most / 10 and needs >= memory.free_memory() / 5)
 
 
 def _parts(path: Path) -> list[str]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayesavg.api import arguments
 from bayesavg.api.running import RUN_KEYWORDS, resuming
+from bayesavg.core.address_space import most_workers
 from bayesavg.core.arrays import Ints
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.checks import number_between, one_of, whole_number
@@ -164,11 +165,9 @@ class Call:
 
 def _runner(runner: Runner, changes: Mapping[str, Any]) -> Runner:
     if "workers" in changes or "executor" in changes:
-        return Runner.of(
-            changes.get("workers"),
-            changes.get("progress", runner.progress),
-            changes.get("executor"),
-        )
+        runner = Runner.of(changes.get("workers"), runner.progress, changes.get("executor"))
+        if changes.get("workers") is None:
+            runner = replace(runner, workers=min(runner.workers, most_workers()))
     return replace(runner, progress=bool(changes.get("progress", runner.progress)))
 
 
