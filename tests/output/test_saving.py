@@ -229,7 +229,7 @@ def test_a_failed_write_leaves_the_old_file(data, tmp_path, monkeypatch):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.bma")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(SAVED.glob("format-*.bma")), ids=lambda path: path.stem)
 def test_files_of_every_released_format_open(path):
     fit, expected = ba.load(path), json.loads(path.with_suffix(".json").read_text())
     found = {

@@ -12,6 +12,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from bayesavg.core.address_space import most_workers
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.checks import whole_number
 from bayesavg.core.journal import Bookmark, Journal
@@ -33,7 +34,7 @@ _in_task = ContextVar("in_task", default=False)
 
 def available_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    return min(len(affinity(0)) if affinity else os.cpu_count() or 1, most_workers())
 
 
 @dataclass(frozen=True, slots=True)

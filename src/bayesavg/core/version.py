@@ -1,1 +1,1 @@
-RELEASE = "0.1.0"
+RELEASE = "0.2.0"

@@ -11,7 +11,6 @@ import pandas as pd
 
 from bayesavg.api import arguments
 from bayesavg.api.running import RUN_KEYWORDS, resuming
-from bayesavg.core.address_space import most_workers
 from bayesavg.core.arrays import Ints
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.checks import number_between, one_of, whole_number
@@ -166,8 +165,6 @@ class Call:
 def _runner(runner: Runner, changes: Mapping[str, Any]) -> Runner:
     if "workers" in changes or "executor" in changes:
         runner = Runner.of(changes.get("workers"), runner.progress, changes.get("executor"))
-        if changes.get("workers") is None:
-            runner = replace(runner, workers=min(runner.workers, most_workers()))
     return replace(runner, progress=bool(changes.get("progress", runner.progress)))
 
 
