@@ -33,6 +33,7 @@ nav:
       - scikit-learn.md
       - from-r.md
       - methods.md
+      - growth.md
   - Your own models:
       - evidence.md
       - bayes-factors.md
