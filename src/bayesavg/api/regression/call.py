@@ -15,6 +15,7 @@ from bayesavg.core.arrays import Ints
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, unknown_name
+from bayesavg.core.locks import cached_property
 from bayesavg.core.passes import NotStreamableError
 from bayesavg.core.tasks import Runner
 from bayesavg.io.frames import frame_from_arrays
@@ -97,7 +98,7 @@ class Call:
         """Every row. This reads a large file whole, or raises if it will not fit."""
         return rows_of(self.table)
 
-    @property
+    @cached_property
     def choices(self) -> Choices:
         return _choices(self.keywords)
 

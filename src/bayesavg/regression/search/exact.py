@@ -27,6 +27,8 @@ from bayesavg.regression.search.tree import TreeSearch, tree_bytes, tree_seconds
 from bayesavg.regression.space import Listed, ModelSpace
 
 _COLUMNS_FOR_THREADS = 1000
+_SECONDS_FOR_THREADS = 0.015
+"""A shorter walk is mostly Python, in which threads only hinder each other."""
 _TREE_BYTES = 200 * 2**20
 
 
@@ -72,6 +74,8 @@ def search_exactly(problem: Problem, quota: Quota) -> Posterior | None:
         evidence = problem.scorer.evidence(space.column_counts())
         tree = TreeSearch(problem.family, space, evidence, census)
         tasks, affordable = tree.tasks(), max(1, _TREE_BYTES // tree_bytes(space, census))
+        if tree_seconds(space, census) < _SECONDS_FOR_THREADS:
+            affordable = 1
     else:
         tasks = listing_tasks(problem, census)
         # With many columns, each task in hand holds two dense matrices.
