@@ -69,7 +69,9 @@ def test_every_prior_and_constraint(formula, options, search):
         options = options | {"max_size": 9} if "max_size" in options else options
         if "bernoulli" in options.get("model_prior", ""):
             options = options | {"model_prior": "bernoulli(0.3)"}
-    fit = ba.fit(formula, data, search=search, precision=0.004, **options)
+    # x0:x1:x2 is in only 2% of the time, so its sd needs a longer run to meet the bound.
+    precision = 0.001 if formula == "y ~ x0*x1*x2" else 0.004
+    fit = ba.fit(formula, data, search=search, precision=precision, **options)
     assert_agrees(fit, ba.fit(formula, data, search="exact", **options), data[:3])
 
 
