@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from bayesavg.core.tasks import Runner
 from bayesavg.io.checkpoints import journal_at
@@ -12,20 +11,9 @@ from bayesavg.io.output import FilePath
 RUN_KEYWORDS = ("workers", "executor", "checkpoint", "progress")
 
 
-def running(
-    identity: object,
-    *,
-    workers: int | None,
-    executor: Any,
-    checkpoint: FilePath | None,
-    progress: bool,
-) -> contextlib.AbstractContextManager[Runner]:
-    """`identity` holds what settles the answer: the method's name, the data and the settings."""
-    return resuming(Runner.of(workers, progress, executor), checkpoint, identity)
-
-
 @contextlib.contextmanager
 def resuming(runner: Runner, checkpoint: FilePath | None, identity: object) -> Iterator[Runner]:
+    """`identity` holds what settles the answer: the method's name, the data and the settings."""
     if checkpoint is None:
         yield runner
     else:

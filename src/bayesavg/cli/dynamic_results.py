@@ -10,11 +10,12 @@ from bayesavg.api.arguments import checked_level
 from bayesavg.api.dynamic.entry import dynamic
 from bayesavg.api.dynamic.result import DynamicFit
 from bayesavg.api.dynamic.summary import latest_coefficients
-from bayesavg.api.running import running
+from bayesavg.api.running import resuming
 from bayesavg.api.saving import load
 from bayesavg.cli import output
 from bayesavg.cli.values import numbers_by_name, numbers_in
 from bayesavg.core.errors import InputError
+from bayesavg.core.tasks import Runner
 from bayesavg.core.text import split_terms
 from bayesavg.io.dates import show_date
 from bayesavg.io.frames import as_frame
@@ -60,8 +61,9 @@ def resumed(data: str, saved: str, reading: Options, run: Options) -> DynamicFit
     if not isinstance(fit := load(saved), DynamicFit):
         raise InputError(f"{saved!r} is not a dynamic average. Save one with dynamic --save.")
     new = as_frame(data, fit._sources, **reading)
-    with running(("update", fit._study.average.problem, new), **run) as runner:
-        return DynamicFit(fit._study, runner).update(new)
+    runner = Runner.of(run["workers"], run["progress"], run["executor"])
+    with resuming(runner, run["checkpoint"], ("update", fit._study.average.problem, new)) as kept:
+        return DynamicFit(fit._study, kept).update(new)
 
 
 def _numbers(name: str, text: str) -> list[float]:

@@ -23,7 +23,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 State = TypeVar("State")
 
-__all__ = ["Report", "Runner", "available_cores"]
+__all__ = ["Report", "Runner"]
 
 _WAKE_SECONDS = 0.1
 _MOST_IN_HAND = 4096

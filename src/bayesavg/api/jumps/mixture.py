@@ -10,10 +10,11 @@ import pandas as pd
 from bayesavg.api import arguments
 from bayesavg.api.jumps import measurements
 from bayesavg.api.jumps.mixture_result import MixtureFit
-from bayesavg.api.running import running
+from bayesavg.api.running import resuming
 from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted, unknown_name
+from bayesavg.core.tasks import Runner
 from bayesavg.io.output import FilePath
 from bayesavg.jumps.mixtures import plan, sampler
 from bayesavg.jumps.mixtures.prior import MixturePrior
@@ -88,13 +89,7 @@ def mixture(
     steps = max(sampler.default_steps(sample), 2_000 * chains) if max_steps is None else max_steps
     precision = sampler.default_precision(sample) if precision is None else precision
     job = sample, prior, log_prior, method, Controls(precision, steps, chains, seed)
-    with running(
-        ("mixture", job),
-        workers=workers,
-        executor=executor,
-        checkpoint=checkpoint,
-        progress=progress,
-    ) as runner:
+    with resuming(Runner.of(workers, progress, executor), checkpoint, ("mixture", job)) as runner:
         visits, doubts = sampler.sample_posterior(*job, runner)
     notices += doubts if prior_only else _about_ties(sample, data) + doubts
     if not prior_only and min_components < max_components:
