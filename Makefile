@@ -1,4 +1,5 @@
-# Needs only Python 3.11 or later. uv is installed into .tools if it is not on the PATH.
+# Needs only Python. uv is installed into .tools if it is not on the PATH. It runs the Python in
+# .python-version, which is 3.14 until h5py has a build for 3.15.
 PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 RUN := $(UV) run --locked

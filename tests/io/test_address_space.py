@@ -31,5 +31,5 @@ def test_what_an_import_changes(limit, changes):
 def test_workers_fit_within_the_limit(limit, workers, monkeypatch):
     monkeypatch.setattr("resource.getrlimit", lambda _: (limit, limit))
     assert address_space.most_workers() == workers
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64))
+    monkeypatch.setattr("os.process_cpu_count", lambda: 64)
     assert ba.fit("SO2 ~ temp", ba.dataset("usair"))._call.runner.workers == min(workers, 64)

@@ -26,7 +26,7 @@ def read(contents, wanted=(), **options):
 
 
 def prefixed(*prefixes):
-    return "".join(map(str.__add__, prefixes, CLEAN.splitlines(keepends=True)))
+    return "".join(map(str.__add__, prefixes, CLEAN.splitlines(keepends=True), strict=False))
 
 
 VARIANTS = {

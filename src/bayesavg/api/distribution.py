@@ -228,7 +228,7 @@ def _ends(level: float) -> Floats:
 def _numbers(values: Any, what: str) -> Floats:
     try:
         numbers = np.asarray(values, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = None
     if numbers is None or values is None or numbers.ndim > 1:
         raise InputError(f"{what} must be a number, or a list or Series of numbers.")

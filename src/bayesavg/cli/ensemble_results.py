@@ -1,6 +1,7 @@
 """What `bayesavg ensemble` prints, writes and draws."""
 
 import warnings
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -11,7 +12,6 @@ from bayesavg.api.ensemble.single import Ensemble
 from bayesavg.cli import output
 from bayesavg.cli.values import numbers_in
 from bayesavg.core.errors import InputError, Notice, ReliabilityWarning
-from bayesavg.core.locks import cached_property
 from bayesavg.io.dates import show_date
 from bayesavg.io.frames import as_frame
 from bayesavg.report.document import Section, Table

@@ -6,7 +6,7 @@ import hashlib
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
@@ -14,15 +14,13 @@ from numba.extending import overload
 
 from bayesavg.core.small_code import SmallCode
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Kernels never allocate, so reference counting is off.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SMALL = {"jumps"}
 """Packages that gain nothing from LLVM's unrolling and vectorising."""
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     # Numba names its cache files after the function, and would miss an edit to a callee elsewhere.
     function.__qualname__ += f"_{_fingerprint(_package(function))}"
@@ -32,17 +30,17 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call."""
     compiled = numba.njit(forceinline=True, no_cpython_wrapper=True, **_options(function))
     return cast(Function, compiled(function))
 
 
-def _package(function: Function) -> str:
+def _package(function: Callable[..., Any]) -> str:
     return function.__module__.removeprefix("bayesavg.").partition(".")[0]
 
 
-def _options(function: Function) -> dict[str, Any]:
+def _options(function: Callable[..., Any]) -> dict[str, Any]:
     return _OPTIONS | ({"pipeline_class": SmallCode} if _package(function) in _SMALL else {})
 
 
@@ -55,14 +53,16 @@ class Generic:
     def __init__(self) -> None:
         self._versions: dict[tuple[object, type], Callable[..., Any]] = {}
 
-    def declare(self, function: Function) -> Function:
+    def declare[Function: Callable[..., Any]](self, function: Function) -> Function:
         def choose(*kinds: Any) -> Callable[..., Any]:
             return self._versions[function, kinds[0].instance_class]
 
         overload(function, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(choose)
         return function
 
-    def define(self, function: object, owner: type) -> Callable[[Function], Function]:
+    def define[Function: Callable[..., Any]](
+        self, function: object, owner: type
+    ) -> Callable[[Function], Function]:
         def register(version: Function) -> Function:
             self._versions[function, owner] = version
             return version

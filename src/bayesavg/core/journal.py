@@ -13,12 +13,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from bayesavg.core.digests import digest
 from bayesavg.core.progress import Report, metered
 
-State = TypeVar("State")
 Key = tuple[int, int]
 """The numbers of a job and of its task, or -1 for a loop's state."""
 
@@ -44,7 +43,7 @@ class Bookmark:
     def __init__(self, state: Any = None, note: Callable[[Any], None] = lambda _: None) -> None:
         self.state, self._note = state, note
 
-    def keep(self, state: State) -> State:
+    def keep[State](self, state: State) -> State:
         self._note(state)
         return state
 

@@ -60,7 +60,8 @@ def define(function: Any, result: Any, parameters: tuple[Any, ...], emit: Any) -
     signatures = [kinds for kinds in choices if not (needs_vector and set(kinds) == {types.Number})]
 
     def typer(*given: Any) -> Any:
-        return result if any(all(map(isinstance, given, kinds)) for kinds in signatures) else None
+        matches = (all(map(isinstance, given, kinds, strict=True)) for kinds in signatures)
+        return result if any(matches) else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def convert(value: Any, given: Any, wanted: Any) -> Any:
@@ -73,7 +74,7 @@ def define(function: Any, result: Any, parameters: tuple[Any, ...], emit: Any) -
                 return repeat(builder, context.cast(builder, value, given, FLOAT), width)
             return context.cast(builder, value, given, wanted)
 
-        value = emit(builder, *map(convert, values, signature.args, parameters))
+        value = emit(builder, *map(convert, values, signature.args, parameters, strict=True))
         return context.get_dummy_value() if result is types.void else value
 
     # Numba reads a typer's parameter list, and rejects *args.

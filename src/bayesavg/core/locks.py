@@ -1,21 +1,7 @@
-"""Keeps one thread's locks from stalling other threads, or a forked process."""
+"""Keeps one thread's lock from stalling a forked process."""
 
-import contextlib
-import functools
 import os
 import threading
-from collections.abc import Callable
-from typing import Any, TypeVar
-
-Value = TypeVar("Value")
-
-
-class cached_property(functools.cached_property[Value]):
-    """Without Python 3.11's lock, which all instances share while any one of them computes."""
-
-    def __init__(self, function: Callable[[Any], Value]) -> None:
-        super().__init__(function)
-        self.lock = contextlib.nullcontext()
 
 
 def process_lock() -> "threading.RLock":

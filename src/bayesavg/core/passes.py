@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Set
 
 import pandas as pd
 
-Passes = Callable[[Set[str]], Generator[pd.DataFrame, None, None]]
+Passes = Callable[[Set[str]], Generator[pd.DataFrame]]
 """Each call is a pass over the named columns, in chunks whose index counts the file's rows."""
 
 

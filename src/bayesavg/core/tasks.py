@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 from bayesavg.core.address_space import most_workers
 from bayesavg.core.blas import single_threaded_blas
@@ -18,10 +18,6 @@ from bayesavg.core.checks import whole_number
 from bayesavg.core.journal import Bookmark, Journal
 from bayesavg.core.progress import ProgressBar, Report, announcing_compilation, metered
 from bayesavg.core.remote import Remote, remote_for
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-State = TypeVar("State")
 
 __all__ = ["Report", "Runner"]
 
@@ -33,8 +29,7 @@ _in_task = ContextVar("in_task", default=False)
 
 
 def available_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return min(len(affinity(0)) if affinity else os.cpu_count() or 1, most_workers())
+    return min(os.process_cpu_count() or 1, most_workers())
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +64,7 @@ class Runner:
         remote = self._remote()
         return self.workers if remote is None else remote.capacity()
 
-    def map(
+    def map[Task, Result](
         self,
         work: Callable[[Task, Report], Result],
         tasks: Iterable[Task],
@@ -82,7 +77,7 @@ class Runner:
         """
         return self._run(partial(_as_task, work), tasks, _Meter(self, label, total), None)
 
-    def distribute(
+    def distribute[Task, Result](
         self,
         work: Callable[[Task, Report], Result],
         tasks: Iterable[Task],
@@ -101,7 +96,7 @@ class Runner:
             else:
                 yield from self._run(journal.recording(placed), enumerate(tasks), meter, remote)
 
-    def fold(
+    def fold[Task, Result, State](
         self,
         work: Callable[[Any, Report], Result],
         tasks: Iterable[Task],
@@ -145,7 +140,7 @@ class Runner:
         is_usable = self.journal is not None and not _in_task.get() and self.journal.is_open
         return self.journal if is_usable else None
 
-    def _placed(
+    def _placed[Task, Result](
         self, work: Callable[[Task, Report], Result], remote: Remote | None
     ) -> contextlib.AbstractContextManager[Callable[[Task, Report], Result]]:
         if remote is None:
@@ -217,7 +212,9 @@ class _Meter:
             self._bar.close()
 
 
-def _as_task(work: Callable[[Task, Report], Result], task: Task, report: Report) -> Result:
+def _as_task[Task, Result](
+    work: Callable[[Task, Report], Result], task: Task, report: Report
+) -> Result:
     token = _in_task.set(True)
     try:
         return work(task, report)
@@ -225,7 +222,7 @@ def _as_task(work: Callable[[Task, Report], Result], task: Task, report: Report)
         _in_task.reset(token)
 
 
-def _as_remote_task(
+def _as_remote_task[Task, Result](
     work: Callable[[Task, Report], Result], limits_blas: bool, task: Task, report: Report
 ) -> Result:
     with single_threaded_blas() if limits_blas else contextlib.nullcontext():

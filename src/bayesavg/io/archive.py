@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import numpy as np
 
@@ -27,8 +27,7 @@ _DAMAGE = (
     *(ValueError, TypeError, LookupError, AttributeError, AssertionError, ArithmeticError),
 )
 
-Result = TypeVar("Result")
-Restorer = tuple[Records, Callable[[Any], Result]]
+type Restorer[Result] = tuple[Records, Callable[[Any], Result]]
 """The record classes that a kind of file may name, and what makes the result from its content."""
 
 
@@ -45,7 +44,7 @@ def save(path: FilePath, kind: str, content: Any, records: Records) -> None:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def load(path: FilePath, kinds: Mapping[str, Callable[[], Restorer[Result]]]) -> Result:
+def load[Result](path: FilePath, kinds: Mapping[str, Callable[[], Restorer[Result]]]) -> Result:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Give the path of a saved result; got {type(path).__name__}.")
     name = repr(os.fspath(path))

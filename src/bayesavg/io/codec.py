@@ -151,7 +151,7 @@ def _zone_name(zone: Any) -> str:
     name = re.sub(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)", r"\1", str(zone))  # dateutil's
     try:
         pd.DatetimeTZDtype(tz=name)
-    except (LookupError, ValueError, TypeError):
+    except LookupError, ValueError, TypeError:
         return "UTC"
     return name
 

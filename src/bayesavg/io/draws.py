@@ -225,7 +225,7 @@ def _from_numpy(path: Path, group: str, choose: Chooser) -> list[Variable]:
             return read_variables(arrays, group, choose)
     except InputError:
         raise
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile):
+    except ValueError, TypeError, EOFError, zipfile.BadZipFile:
         raise InputError(
             f"{str(path)!r} is not a whole NumPy file of numbers. Save it again with numpy.save."
         ) from None

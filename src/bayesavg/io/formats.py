@@ -78,7 +78,7 @@ def reading(name: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"Cannot read {name!r}: {str(error).removesuffix('.')}.") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         raise InputError(
             f"Cannot read {name!r}: the compressed file is damaged or cut short."
         ) from None

@@ -66,7 +66,7 @@ class LargeFile:
 
     def _chunks(
         self, reader: ParquetReader | TextReader, runner: Runner, names: Set[str]
-    ) -> Generator[pd.DataFrame, None, None]:
+    ) -> Generator[pd.DataFrame]:
         first, sums, last = 0, Counter[Any](), pd.DataFrame()
         with formats.reading(str(self.path)):
             for frame in filter(len, reader.chunks(names, runner)):

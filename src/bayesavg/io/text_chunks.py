@@ -107,7 +107,7 @@ class TextReader:
         except UnicodeError:
             raise delimited.wrong_encoding(self._options.encoding) from None
 
-    def _blocks(self, characters: int) -> Generator[_Block, None, None]:
+    def _blocks(self, characters: int) -> Generator[_Block]:
         with _unpacked(self._path) as (stream, raw):
             text, done, is_ascii = delimited.decode(stream, self._encoding), 0, True
             try:

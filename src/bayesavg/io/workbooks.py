@@ -46,7 +46,7 @@ def read_workbook(
         sheets = [_load(book, name, wanted) for name in _candidates(book, sheet)]
     except calamine.PasswordError:
         raise InputError("it is protected by a password. Save a copy without one") from None
-    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+    except calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError:
         raise InputError("it is not a whole workbook: it is damaged, cut short or locked") from None
     chosen = _choose([each for each in sheets if each], wanted)
     layout = check_header(chosen.layout, wanted)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from bayesavg.core.checks import number_between, whole_number
 from bayesavg.core.errors import Notice
@@ -21,9 +21,6 @@ class Round(Protocol):
         """Whether the chains describe one distribution, so that the error can be believed."""
 
 
-Result = TypeVar("Result", bound=Round)
-
-
 @dataclass(frozen=True)
 class Controls:
     precision: float
@@ -39,7 +36,7 @@ class Controls:
         whole_number("seed", self.seed, 0)
 
 
-def until_precise(
+def until_precise[Result: Round](
     run: Callable[[int, bool], Result], length: int, controls: Controls
 ) -> tuple[Result, list[Notice]]:
     """`run(length, adding)` continues every chain, and describes all the steps that count.

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from bayesavg.core.arrays import Floats
-from bayesavg.core.locks import cached_property
 from bayesavg.core.weights import log_sum, normalise
 from bayesavg.marginal import quasi
 from bayesavg.marginal.estimate import REPLICATES, replicate_error

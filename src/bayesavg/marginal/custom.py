@@ -58,7 +58,7 @@ class Custom(Block):
         try:
             pairs = np.array([(None, None)] * size if bounds is None else bounds, float)
             lower, upper = pairs.reshape(size, 2).T
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"{self.label} needs {size} pairs (lower, upper) as its bounds; got {bounds!r}."
             ) from None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,6 @@ from numpy.random import Generator
 from scipy.special import chdtri, ndtri
 
 from bayesavg.core.arrays import Bools, Floats, Ints
-from bayesavg.core.locks import cached_property
 from bayesavg.marginal.transforms import LOG_ROOT_TWO_PI
 
 FREEDOM = 3.0

@@ -152,7 +152,7 @@ def _least_expected(target: Target, points: Points, known: SkirtedNormals) -> In
         squares = np.fmin(squares, np.einsum("nd,nd->n", standard, standard))
     drops = points.log_posterior.max() - points.log_posterior
     outside = np.flatnonzero(squares > 2 * d + 25)
-    return outside[np.argsort((drops[outside] + d) / squares[outside])]
+    return np.asarray(outside[np.argsort((drops[outside] + d) / squares[outside])])
 
 
 def _is_split(known: Proposal) -> bool:

@@ -5,12 +5,12 @@ as zero likelihood if it lies far from both the prior and the posterior. Any oth
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from bayesavg.core.arrays import Floats
 from bayesavg.core.errors import Notice
-from bayesavg.core.locks import cached_property
 from bayesavg.marginal.calls import LogFunction
 from bayesavg.marginal.mixture_fit import first_guess
 from bayesavg.marginal.prior import Prior

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from bayesavg.core.arrays import Floats
-from bayesavg.core.locks import cached_property
 from bayesavg.core.weights import thin
 from bayesavg.marginal.mixture import SkirtedNormals
 from bayesavg.marginal.mixture_fit import component_price, refit

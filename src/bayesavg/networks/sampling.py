@@ -124,7 +124,8 @@ def _estimate(chains: list[Chain], space: Space, draws_per_block: int) -> _Estim
     required = as_edges(space.required)
     free = as_edges(space.allowed) & ~(required | required.T) & (space.cap > 0)
     r_hat = batches.split_r_hat(flat, np.ones(len(flat)), len(chains)).max()
-    return _Estimate(means[0].clip(0, 1), errors * [free, free | free.T], float(r_hat), attention)
+    shown = np.asarray(errors * [free, free | free.T], dtype=float)
+    return _Estimate(means[0].clip(0, 1), shown, float(r_hat), attention)
 
 
 def _standard_error(means: Floats) -> Floats:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy.special import bdtr
 
-from bayesavg.core.arrays import Floats
+from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.checks import whole_number
 from bayesavg.core.errors import InputError
 from bayesavg.plots import style
@@ -29,7 +29,7 @@ def rank_histogram(counts: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _histogram(counts: Floats, edges: Any, ax: Axes | None) -> Axes:
+def _histogram(counts: Floats | Ints, edges: Any, ax: Axes | None) -> Axes:
     total, share = round(counts.sum()), 1 / len(counts)
     if not total:
         raise InputError("There is nothing to plot: no row has both a forecast and an observation.")

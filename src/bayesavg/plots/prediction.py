@@ -41,7 +41,7 @@ def differences(
 def pareto_k(k: "pd.Series[float]", threshold: float, ax: Axes | None = None) -> Axes:
     ax, values = style.axes(ax), k.to_numpy()
     high, infinite = values > threshold, np.isinf(values)
-    shown = np.where(infinite, max(values[~infinite].max(initial=0), 1) + 0.2, values)
+    shown = np.where(infinite, values[~infinite].max(initial=1) + 0.2, values)
     _points(ax, shown, ~high, color=style.BLUE)
     _points(ax, shown, high & ~infinite, color=style.VERMILION, marker="D", label="Unreliable")
     _points(ax, shown, infinite, color=style.VERMILION, marker="^", label="Infinite")

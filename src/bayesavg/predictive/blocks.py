@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from bayesavg.core.arrays import Floats
 from bayesavg.core.errors import InputError
 from bayesavg.core.jit import kernel
 from bayesavg.core.tasks import Report, Runner
-
-Result = TypeVar("Result")
 
 _FEWEST_CELLS, _MOST_CELLS = 2**15, 2**18
 _TILE = 16
@@ -36,7 +34,7 @@ class NotFinite(InputError):
         super().__init__(value, chain, draw, observation)
 
 
-def by_observation(
+def by_observation[Result](
     work: Callable[[slice], Result], draws: Draws, runner: Runner, label: str
 ) -> Iterator[Result]:
     """`work` on each block of observations. The blocks do not depend on the number of workers."""
@@ -50,7 +48,7 @@ def by_observation(
     )
 
 
-def _task(work: Callable[[slice], Result], at: slice, report: Report) -> Result:
+def _task[Result](work: Callable[[slice], Result], at: slice, report: Report) -> Result:
     result = work(at)
     report(at.stop - at.start)
     return result

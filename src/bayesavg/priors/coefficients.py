@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ import numpy as np
 from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import number_between
 from bayesavg.core.errors import InputError
-from bayesavg.core.locks import cached_property
 from bayesavg.priors.base import Prior
 from bayesavg.priors.quadrature import Density, log_normaliser
 

@@ -4,15 +4,13 @@ import dataclasses
 import inspect
 import re
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from bayesavg.core.errors import InputError, unknown_name
 from bayesavg.core.text import split_list
 from bayesavg.priors.base import Prior
 from bayesavg.priors.coefficients import CoefficientPrior, DensityOnG, G
 from bayesavg.priors.models import Bernoulli, Dilution, ModelPrior
-
-Kind = TypeVar("Kind", bound=Prior)
 
 
 def coefficient_prior(given: object) -> CoefficientPrior:
@@ -28,7 +26,7 @@ def model_prior(given: object) -> ModelPrior:
     return _read(given, ModelPrior, "model prior")
 
 
-def _read(given: object, kind: type[Kind], what: str) -> Kind:
+def _read[Kind: Prior](given: object, kind: type[Kind], what: str) -> Kind:
     if isinstance(given, kind):
         return given
     if isinstance(given, type) and issubclass(given, kind):
@@ -51,7 +49,7 @@ def _read(given: object, kind: type[Kind], what: str) -> Kind:
     return chosen(*values, **named)
 
 
-def _subclasses(kind: type[Kind]) -> Iterator[type[Kind]]:
+def _subclasses[Kind: Prior](kind: type[Kind]) -> Iterator[type[Kind]]:
     for each in kind.__subclasses__():
         yield each
         yield from _subclasses(each)
@@ -75,5 +73,5 @@ def _arguments(chosen: type, text: str, whole: str) -> tuple[list[Any], dict[str
 def _number(value: Any, whole: str) -> float:
     try:
         return float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"Cannot read {whole!r}: {value!r} is not a number.") from None

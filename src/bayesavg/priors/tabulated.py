@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayesavg.core.arrays import Floats
-from bayesavg.core.locks import cached_property
 from bayesavg.priors.coefficients import DensityOnG
 from bayesavg.priors.quadrature import SCAN, g_at
 

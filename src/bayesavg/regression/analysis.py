@@ -1,10 +1,10 @@
 """One regression problem, and the searches that answer questions about it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from bayesavg.core.arrays import Ints
 from bayesavg.core.errors import InputError
-from bayesavg.core.locks import cached_property
 from bayesavg.priors.coefficients import CoefficientPrior, Criterion, FixedG
 from bayesavg.priors.models import ModelPrior
 from bayesavg.priors.slabs import UniformSlab

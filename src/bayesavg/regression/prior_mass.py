@@ -3,12 +3,12 @@
 import math
 import warnings
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.errors import ReliabilityWarning
-from bayesavg.core.locks import cached_property
 from bayesavg.core.weights import log_sum, normalise
 from bayesavg.priors.evidence import Scorer
 from bayesavg.regression.census import take_census

@@ -8,12 +8,12 @@ each: its blocks in rising order, padded with -1.
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesavg.core.arrays import Bools, Floats, Ints
-from bayesavg.core.locks import cached_property
 
 _CELLS_PER_CHUNK = 2**20
 

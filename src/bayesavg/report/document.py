@@ -54,7 +54,9 @@ class Table:
             return ""
         grid, numeric = self._grid()
         head, *body = (
-            "<tr>" + "".join(map(_cell, ["td" if i else "th"] * len(row), row, numeric)) + "</tr>"
+            "<tr>"
+            + "".join(map(_cell, ["td" if i else "th"] * len(row), row, numeric, strict=True))
+            + "</tr>"
             for i, row in enumerate(grid)
         )
         table = f"<table><thead>{head}</thead><tbody>{''.join(body)}</tbody></table>"
@@ -143,4 +145,6 @@ def _align(grid: list[list[str]], numeric: list[bool]) -> str:
         space = " " * (width - _columns_taken(cell))
         return space + cell if right else cell + space
 
-    return "\n".join(("  " + "  ".join(map(pad, row, widths, numeric))).rstrip() for row in grid)
+    return "\n".join(
+        ("  " + "  ".join(map(pad, row, widths, numeric, strict=True))).rstrip() for row in grid
+    )

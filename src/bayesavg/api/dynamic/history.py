@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Set
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,6 @@ import pandas as pd
 from bayesavg.api.dynamic import timeline
 from bayesavg.core.arrays import Ints
 from bayesavg.core.errors import InputError, Notice
-from bayesavg.core.locks import cached_property
 from bayesavg.io.dates import read_dates, show_date
 from bayesavg.regression.formula.table import Table
 

@@ -85,7 +85,7 @@ class DynamicFit(Summarised):
         """The whole forecast of each row, or of those at some positions."""
         try:
             positions = np.atleast_1d(np.arange(len(self._study.design.y))[rows])
-        except (IndexError, TypeError):
+        except IndexError, TypeError:
             raise InputError("rows must be positions in the data, a slice or a mask.") from None
         in_time = np.argsort(self._study.history.order)[positions]
         return self._distribution(self._study, in_time)

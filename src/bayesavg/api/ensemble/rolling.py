@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,6 @@ from bayesavg.core.arrays import Bools, Ints
 from bayesavg.core.checks import whole_number
 from bayesavg.core.distributions import Mixture
 from bayesavg.core.errors import InputError, Notice
-from bayesavg.core.locks import cached_property
 from bayesavg.core.tasks import Runner
 from bayesavg.forecasts.ensemble import windows
 from bayesavg.forecasts.ensemble.fitting import Calibration, Settings, forecast

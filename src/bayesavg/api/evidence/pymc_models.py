@@ -43,7 +43,7 @@ class PymcDensity(Density):
         except (TypeError, ValueError, AssertionError) as error:
             raise InputError(f"The trace does not fit this model's shapes: {error}") from None
         inputs = [model.rvs_to_values[each] for each in self._variables]
-        of_prior = sum(map(constants.missing_constant, self._variables, shapes))
+        of_prior = sum(map(constants.missing_constant, self._variables, shapes, strict=True))
         of_data = sum(
             constants.missing_constant(each, constants.shape_of(model.rvs_to_values[each]))
             for each in model.observed_RVs

@@ -76,7 +76,7 @@ def real_numbers(what: str, given: Any) -> Floats:
     try:
         if not np.iscomplexobj(given):
             return np.asarray(given, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"{what} must be real numbers, in chains of one length; got {given!r:.80}.")
 

@@ -106,7 +106,7 @@ def _element_names(part: Pointwise) -> list[str]:
     labels = pd.RangeIndex(part.values.shape[2]) if part.labels is None else part.labels
     if not isinstance(labels, pd.MultiIndex):
         return [f"{part.name}[{label}]" for label in labels]
-    pairs = (sorted(map("{}={}".format, labels.names, label)) for label in labels)
+    pairs = (sorted(map("{}={}".format, labels.names, label, strict=True)) for label in labels)
     return [f"{part.name}[{', '.join(each)}]" for each in pairs]
 
 
@@ -230,7 +230,7 @@ def numbers(what: str, given: Any) -> Floats:
     try:
         if given is not None and not isinstance(given, str):
             return np.asarray(given, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"{what} must be numbers; got {type(given).__name__}.")
 

@@ -27,7 +27,7 @@ def maximum_of(result: Any) -> Maximum:
         raise InputError("A REML likelihood cannot compare models. Fit again with reml=False.")
     try:
         log_likelihood, counted = float(result.llf), float(result.aic) / 2 + float(result.llf)
-    except (AttributeError, NotImplementedError, TypeError):
+    except AttributeError, NotImplementedError, TypeError:
         counted = math.nan
     if not math.isfinite(counted) or "GEE" in kinds:
         raise InputError(

@@ -4,16 +4,12 @@ import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from bayesavg.core.progress import ProgressBar, Report
 from bayesavg.core.tasks import Runner
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
-
-def own_fits(
+def own_fits[Task, Result](
     fit: Callable[[Task], Result], tasks: Sequence[Task], runner: Runner, label: str
 ) -> list[Result]:
     """Side by side. If that would leave threads idle, the fits take turns with all of them."""
@@ -23,7 +19,7 @@ def own_fits(
     return list(runner.distribute(partial(_counted, fit), tasks, label, len(tasks)))
 
 
-def users_fits(
+def users_fits[Task, Result](
     fit: Callable[[Task], Result], tasks: Sequence[Task], runner: Runner, label: str
 ) -> list[Result]:
     """Without an executor, in the caller's thread: a user's sampler may start processes."""
@@ -32,13 +28,13 @@ def users_fits(
     return own_fits(fit, tasks, replace(runner, workers=1, limits_blas=False), label)
 
 
-def _counted(fit: Callable[[Task], Result], task: Task, report: Report) -> Result:
+def _counted[Task, Result](fit: Callable[[Task], Result], task: Task, report: Report) -> Result:
     result = fit(task)
     report(1)
     return result
 
 
-def _in_turn(
+def _in_turn[Task, Result](
     fit: Callable[[Task], Result], tasks: Sequence[Task], runner: Runner, label: str
 ) -> list[Result]:
     """Outside any task, so that a fit's own jobs may use threads."""

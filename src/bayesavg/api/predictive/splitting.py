@@ -64,7 +64,7 @@ class Splitting:
         elif units.max() + 1 < (2 if self.folds is None else count):
             raise InputError(f"{units.max() + 1:,} {what} cannot fill {count:,} folds. Use fewer.")
         else:
-            folds = splits.at_random(units, min(count, units.max() + 1), strata, self.seed)
+            folds = splits.at_random(units, min(count, int(units.max()) + 1), strata, self.seed)
         return Plan(folds, groups, _folds_text(folds, f"of random {what}"))
 
     def _own(self, column: Any) -> Folds | None:

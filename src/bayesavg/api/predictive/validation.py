@@ -51,7 +51,7 @@ class Validation(Score):
     @property
     def table(self) -> pd.DataFrame:
         """Mean scores, and by how much the average beats each rival under `rule`, with its se."""
-        sign, rows = 1 if self.rule == "log" else -1, {}
+        sign, rows = 1 if self.rule == "log" else -1, dict[str, dict[str, float]]()
         for name, each in {"average" if self.rivals else "model": self, **self.rivals}.items():
             rows[name] = {rule: each.columns[rule].mean() for rule in RULES if rule in each.columns}
             with np.errstate(invalid="ignore"):

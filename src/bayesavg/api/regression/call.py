@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,6 @@ from bayesavg.core.arrays import Ints
 from bayesavg.core.blas import single_threaded_blas
 from bayesavg.core.checks import number_between, one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, unknown_name
-from bayesavg.core.locks import cached_property
 from bayesavg.core.passes import NotStreamableError
 from bayesavg.core.tasks import Runner
 from bayesavg.io.frames import frame_from_arrays

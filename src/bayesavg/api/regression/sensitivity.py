@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -12,7 +13,6 @@ from bayesavg.api.regression.fit import Fit
 from bayesavg.api.running import RUN_KEYWORDS
 from bayesavg.core.checks import one_of, whole_number
 from bayesavg.core.errors import InputError, Notice, quoted
-from bayesavg.core.locks import cached_property
 from bayesavg.core.progress import ProgressBar
 from bayesavg.priors import spelling
 from bayesavg.priors.coefficients import (

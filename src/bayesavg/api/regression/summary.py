@@ -155,7 +155,9 @@ def _coefficients(
         spread = np.maximum(slopes["mean"].abs(), slopes["sd"])
         for source, name in {"mean": title, "lower": "from", "upper": "to"}.items():
             if source in slopes:
-                cells[name] = pd.Series([*map(ratio, slopes[source], spread)], slopes.index, str)
+                cells[name] = pd.Series(
+                    [*map(ratio, slopes[source], spread, strict=True)], slopes.index, str
+                )
     if is_separated:
         terms = analysis.design.encoder.terms
         marked = {name for term in separating_terms(analysis)[0] for name in terms[term].columns}

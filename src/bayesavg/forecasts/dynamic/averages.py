@@ -1,6 +1,7 @@
 """Joins the runs at each pair of forgetting factors, and returns to the data's rows and units."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple, Self
 
@@ -8,7 +9,6 @@ import numpy as np
 
 from bayesavg.core.arrays import Floats
 from bayesavg.core.errors import InputError
-from bayesavg.core.locks import cached_property
 from bayesavg.core.tasks import Runner
 from bayesavg.forecasts.dynamic import kernel
 from bayesavg.forecasts.dynamic.filtering import Problem, Run, run_filters

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ import numpy as np
 from bayesavg.core import lanes
 from bayesavg.core.arrays import Floats, Ints
 from bayesavg.core.errors import InputError
-from bayesavg.core.locks import cached_property
 from bayesavg.core.tasks import Report, Runner
 from bayesavg.core.weights import log_sum
 from bayesavg.forecasts.dynamic import kernel
@@ -185,7 +184,7 @@ def _log_totals(problem: Problem, steps: Steps, runner: Runner) -> Floats:
 
 def _tasks(problem: Problem, resumed: Checkpoint | None) -> list[_Task]:
     states = resumed.states if resumed else [None for _ in problem.batches]
-    return list(map(_Task, problem.batches, states))
+    return list(map(_Task, problem.batches, states, strict=True))
 
 
 def _shards(tasks: list[_Task]) -> list[list[_Task]]:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bayesavg.core.arrays import Bools, Floats, Ints
 from bayesavg.core.errors import InputError
 from bayesavg.core.lanes import WIDTH
-from bayesavg.core.locks import cached_property
 
 MOST_CELLS = 2**29
 """Models times terms. All subsets of 24 terms fit."""

@@ -4,6 +4,7 @@ Arrays are (member, row).
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,7 +12,6 @@ from scipy import special
 
 from bayesavg.core.arrays import Floats
 from bayesavg.core.components import TruncatedNormal
-from bayesavg.core.locks import cached_property
 
 
 class Likelihood(Protocol):

@@ -5,12 +5,12 @@ needs about ten, and gives a useless member a weight of exactly zero. Arrays are
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesavg.core.arrays import Bools, Floats
-from bayesavg.core.locks import cached_property
 from bayesavg.core.simplex import bounded_newton_step
 from bayesavg.forecasts.ensemble.likelihoods import Likelihood
 

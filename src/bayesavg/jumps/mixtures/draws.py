@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from bayesavg.core.arrays import Floats, Ints, r_factor
-from bayesavg.core.locks import cached_property
 
 _CELLS = 2**19
 

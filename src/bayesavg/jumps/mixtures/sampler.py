@@ -115,7 +115,8 @@ def sample_posterior(
     modes = starts(sample, prior, log_prior, controls.chains, controls.seed, runner)
     problem = Problem.of(sample, prior, log_prior, modes[0].mixture)
     seeds = np.random.SeedSequence(controls.seed).spawn(controls.chains)
-    places, shape = list(map(problem.start, modes, seeds)), (*sample.points.shape, modes[0].k)
+    places = list(map(problem.start, modes, seeds, strict=True))
+    shape = (*sample.points.shape, modes[0].k)
     paths: list[_Path] = []
 
     def advance(plan: Plan, length: int) -> list[_Path]:
@@ -124,7 +125,7 @@ def sample_posterior(
 
     def run(length: int, adding: bool) -> Visits:
         new = advance(plan_for(method, *shape), length)
-        paths[:] = list(map(_Path.followed_by, paths, new)) if adding else new
+        paths[:] = list(map(_Path.followed_by, paths, new, strict=True)) if adding else new
         visits = _tally(paths, sample, log_prior > -np.inf)
         if not visits.agreed and method != "split-merge":
             advance(plan_for("split-merge", *shape), max(length // 2, _BATCHES))

@@ -43,7 +43,7 @@ class Side:
     def call(self, function: Callable[[Any, Any], Any], rows: Floats) -> list[Any]:
         thetas = self.prior.layout.each(rows[:, : self.size])
         with np.errstate(all="ignore"):
-            return list(map(function, thetas, rows[:, self.size :].copy()))
+            return list(map(function, thetas, rows[:, self.size :].copy(), strict=True))
 
     def flatten(self, result: Any, what: str) -> Floats:
         """The row for what a user's function returned."""
@@ -63,7 +63,7 @@ class Side:
             sizes_fit = sum(map(np.size, parts)) == self.size and len(row) == self.transform.size
             if sizes_fit and (is_pair or not extra) and isinstance(theta, Mapping) == layout.keyed:
                 return row
-        except (KeyError, IndexError, TypeError, ValueError):
+        except KeyError, IndexError, TypeError, ValueError:
             pass
         wanted = (
             f"a dict of {quoted(layout.names)}" if layout.keyed else f"{self.size} parameter(s)"
@@ -103,7 +103,7 @@ class Bijection:
         results = self.sides[0].call(self.jump.log_jacobian, rows)
         try:
             return np.array(results, dtype=float).reshape(len(rows))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"In the {self.jump}, log_jacobian must return one number.") from None
 
     def check(self, draws: tuple[Floats, Floats], rng: Generator) -> None:

@@ -61,7 +61,7 @@ class Visits:
 
     @property
     def agreed(self) -> bool:
-        return self.r_hat < _MOST_R_HAT and self.arrivals.min() >= _LEAST_ARRIVALS
+        return self.r_hat < _MOST_R_HAT and int(self.arrivals.min()) >= _LEAST_ARRIVALS
 
 
 def sample_models(

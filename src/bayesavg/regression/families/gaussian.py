@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesavg.core.arrays import Floats, Ints, r_factor
-from bayesavg.core.locks import cached_property
 from bayesavg.core.tasks import Report
 from bayesavg.priors.coefficients import Dimensions
 from bayesavg.regression.families.aliasing import ALIASED_BELOW

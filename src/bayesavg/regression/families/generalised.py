@@ -1,12 +1,12 @@
 """Generalised linear and Cox models, fitted by Newton's method."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesavg.core.arrays import Bools, Floats, Ints
-from bayesavg.core.locks import cached_property
 from bayesavg.core.tasks import Report
 from bayesavg.priors.coefficients import LIMIT_DF, Dimensions
 from bayesavg.priors.evidence import Evidence

@@ -1,13 +1,12 @@
 """Expand summands into terms. Sums are done here; other operators go to `interactions`."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
 
 from bayesavg.core.errors import InputError
 from bayesavg.regression.formula.expressions import Atom, Column
 from bayesavg.regression.formula.parsing import Item, Summand
 
-Product: TypeAlias = tuple[Atom, ...]  # the atoms multiplied in one term
+type Product = tuple[Atom, ...]  # the atoms multiplied in one term
 
 MAX_TERMS = 1_000_000
 

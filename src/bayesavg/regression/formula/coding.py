@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,9 +26,9 @@ class Shapes(NamedTuple):
 
 
 # Atoms to multiply, each with whether it is a factor that omits its baseline.
-Block: TypeAlias = tuple[tuple[Atom, bool], ...]
+type Block = tuple[tuple[Atom, bool], ...]
 # A term's columns: those of its blocks, side by side.
-Coding: TypeAlias = tuple[Block, ...]
+type Coding = tuple[Block, ...]
 
 
 def code_terms(terms: Mapping[frozenset[str], Product], shapes: Shapes) -> Iterator[Coding]:

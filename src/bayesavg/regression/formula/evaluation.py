@@ -1,6 +1,6 @@
 """Evaluate expressions on the rows that are used, by walking their trees."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from bayesavg.regression.formula.factors import Factor
 from bayesavg.regression.formula.table import Table, numbers_or_factor
 from bayesavg.regression.formula.transforms import State, whole_number
 
-Value: TypeAlias = Floats | Factor  # numbers have shape (rows,), or (rows, columns) for a basis
+type Value = Floats | Factor  # numbers have shape (rows,), or (rows, columns) for a basis
 
 MAX_LAG = 1_000_000_000
 
@@ -141,7 +141,7 @@ class Evaluator:
         if name in ("==", "!=") and any(isinstance(value, Factor) for value in arguments):
             return _same_level(*arguments) ^ (name == "!=")
         function = functions.arithmetic_function(name, self.own_functions)
-        arguments = list(map(self._numbers, arguments, node.arguments))
+        arguments = list(map(self._numbers, arguments, node.arguments, strict=True))
         options = {option: self._numbers(options[option], child) for option, child in node.options}
         return functions.call(function, arguments, options)
 

@@ -5,7 +5,7 @@ Every node has a `key`: one spelling for all the ways to type it.
 
 import ast
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from bayesavg.core.errors import InputError
 from bayesavg.regression.formula.tokens import (
@@ -21,7 +21,7 @@ from bayesavg.regression.formula.tokens import (
 MAX_DEPTH = 100
 MAX_TOKENS = 2_000
 
-Scalar: TypeAlias = float | str | bool
+type Scalar = float | str | bool
 
 
 class Column(NamedTuple):
@@ -43,7 +43,7 @@ class Call(NamedTuple):
     options: tuple[tuple[str, "Node"], ...]
 
 
-Node: TypeAlias = Column | Constant | Call
+type Node = Column | Constant | Call
 
 
 class Atom(NamedTuple):
@@ -136,7 +136,7 @@ def parse_atom(text: str, tokens: Sequence[Token]) -> Atom:
     reader = _TreeReader(text, tokens)
     try:
         tree = ast.parse(" ".join(words), mode="eval")
-    except (SyntaxError, RecursionError, MemoryError):
+    except SyntaxError, RecursionError, MemoryError:
         raise reader.refusal("an operator, a comma or a value is missing") from None
     return Atom(as_typed(text, tokens), reader.read(tree.body, 0))
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from bayesavg.regression.formula import transforms
 from bayesavg.regression.formula.expressions import ALIASES
 from bayesavg.regression.formula.factors import Factor, level_name
 
-Functions: TypeAlias = Mapping[str, Callable[..., Any]]
+type Functions = Mapping[str, Callable[..., Any]]
 
 
 def _log(x: Floats, base: Floats | None = None) -> Floats:

@@ -8,7 +8,7 @@ import itertools
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from formulaic.parser import DefaultFormulaParser  # type: ignore[import-untyped]
 from formulaic.parser.types import ASTNode, Factor, OrderedSet, Term  # type: ignore[import-untyped]
@@ -21,7 +21,7 @@ from bayesavg.regression.formula.tokens import quote_name
 MAX_INTERACTIONS = 100_000
 MAX_ITEMS = 4_000  # formulaic's sums take quadratic time
 
-Terms: TypeAlias = OrderedSet[Term]
+type Terms = OrderedSet[Term]
 
 
 def multiply_out(items: Sequence[Item], dot: Sequence[Atom]) -> list[tuple[Atom, ...]]:

@@ -1,7 +1,7 @@
 """Read a formula into its response, its offsets and its signed summands. No data are needed."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ _BINARY = {"+", "-", "*", "/", ":", "^", "**", "%in%"}
 _POWER = ("^", "**")
 
 # An atom, or the text of ".", an operator, a parenthesis or an exponent.
-Item: TypeAlias = Atom | str
+type Item = Atom | str
 
 
 class Summand(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from bayesavg.regression.formula.factors import Factor, is_number
 from bayesavg.regression.formula.tokens import quote_name
 
 # A column's name, an expression, or one value per row.
-ColumnSpec: TypeAlias = str | ArrayLike
+type ColumnSpec = str | ArrayLike
 
 # From this many rows, copying a column costs more than asking pandas for a view of it.
 _TALL = 4_000

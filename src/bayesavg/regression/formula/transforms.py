@@ -5,13 +5,13 @@ Rows that come in chunks are first shown to `condense`, whose result then stands
 Each raises ValueError for a bad argument; the caller adds which expression it was in.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from bayesavg.core.arrays import Floats
 
-State: TypeAlias = dict[str, Any]
+type State = dict[str, Any]
 
 MAX_DEGREE = 25
 MAX_SPLINE_COLUMNS = 200

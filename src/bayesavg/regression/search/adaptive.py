@@ -114,7 +114,7 @@ def _advance(problem: Problem, run: _Run) -> _Run:
     # A few large importance weights would make the error itself unreliable.
     effective = rest.sum() ** 2 / max((rest**2).sum(), 1e-300)
     is_steady = effective >= _LEAST_EFFECTIVE * min(3 * rest.sum() / total.mass, 1)
-    estimate = _Estimate(total, batches, error, effective, is_steady)
+    estimate = _Estimate(total, batches, error, effective, bool(is_steady))
     past = past | {steps: total.inclusion / total.mass}
     return _Run(known, 2 * run.draws, run.failures + problem.failures, past, estimate)
 

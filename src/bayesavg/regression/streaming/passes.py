@@ -82,7 +82,7 @@ class _Reading:
         found = products.of_columns(encoder.recipe.codings, shapes)
         return Streamed(shapes, self._states, *counts, *found)
 
-    def _chunks(self) -> Generator[tuple[Chunk, Sample, list[Atom], Evaluator], None, None]:
+    def _chunks(self) -> Generator[tuple[Chunk, Sample, list[Atom], Evaluator]]:
         with closing(self._passes(sources_of(self._needed))) as frames:
             for frame in frames:
                 chunk = Chunk(frame, self._first_words)

@@ -82,7 +82,7 @@ class FitPlots(RowPlots):
         columns = np.concatenate([starts[term] + np.arange(widths[term]) for term in shown])
         columns = columns[: room if terms is None else _MOST_NAMED]
         table = self._fit.coefficients(arguments.checked_level(level), conditional).tail(
-            widths.sum()
+            int(widths.sum())
         )
         note = style.leading(len(columns), len(table), "coefficients") if _is_count(terms) else ""
         table, unit = table.iloc[columns], "unit"

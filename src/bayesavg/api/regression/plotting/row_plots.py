@@ -1,5 +1,6 @@
 """The figures of a fit that are about rows of data."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from bayesavg.api.regression.prediction import NewData
 from bayesavg.core.arrays import Floats
 from bayesavg.core.checks import one_of
 from bayesavg.core.errors import InputError
-from bayesavg.core.locks import cached_property
 from bayesavg.plots import style, ticks
 from bayesavg.plots.regression import rows as draw
 from bayesavg.regression import residuals
