@@ -240,7 +240,8 @@ def test_error_intervals_cover_when_an_interaction_has_a_proxy():
     data = data.assign(x1=data.x0 + 0.3 * data.x1, y=data.y + 0.7 * data.x0 * data.x2)
     formula = "y ~ . + (x0 + x1 + x2 + x3)^2"
     exact = ba.fit(formula, data).inclusion
-    fits = (ba.fit(formula, data, search="tempered", seed=seed) for seed in range(100))
+    options = {"search": "tempered", "precision": 0.015}
+    fits = (ba.fit(formula, data, seed=seed, **options) for seed in range(100))
     covered = np.array([abs(fit.inclusion - exact) <= 1.96 * fit.inclusion_error for fit in fits])
     assert 0.90 <= covered[:, exact.between(0.01, 0.99)].mean() <= 0.99
 
