@@ -1,6 +1,7 @@
 """Samplers' files and objects, and the command line."""
 
 import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -167,3 +168,11 @@ def test_the_command_refuses_a_broken_file(tmp_path, capsys, suffix, content):
         (tmp_path / f"broken.{suffix}").write_bytes(content)
     assert run(["compare", str(tmp_path / f"broken.{suffix}")]) == 2
     assert "broken" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("module", ["xarray", "h5netcdf", "h5py"])
+def test_a_missing_part_of_the_netcdf_extra_is_named(module, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, module, None)
+    (tmp_path / "trace.nc").touch()
+    with pytest.raises(ba.InputError, match="netCDF needs an extra"):
+        ba.loo(tmp_path / "trace.nc")

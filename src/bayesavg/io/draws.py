@@ -233,7 +233,8 @@ def _from_numpy(path: Path, group: str, choose: Chooser) -> list[Variable]:
 
 def _open_netcdf(path: Path) -> Any:
     try:
-        importlib.import_module("h5netcdf")
+        for module in ("h5netcdf", "h5py"):  # xarray would miss these only on opening the file.
+            importlib.import_module(module)
         import xarray
     except ImportError:
         raise InputError("Reading netCDF needs an extra: pip install 'bayesavg[netcdf]'.") from None
