@@ -24,3 +24,9 @@ def elsewhere():
 def cluster(tmp_path_factory):
     with dask_cluster(tmp_path_factory.mktemp("dask")) as client:
         yield client
+
+
+@pytest.fixture
+def one_core(monkeypatch):
+    """For thousands of small fits, whose threads would only hinder the other test processes."""
+    monkeypatch.setattr("os.process_cpu_count", lambda: 1)

@@ -13,6 +13,8 @@ from scipy.special import beta
 import bayesavg as ba
 from bayesavg.regression.search import exact
 
+pytestmark = pytest.mark.usefixtures("one_core")
+
 PRIORS = ["30", "zellner-siow", "hyper-g", "hyper-g-n", "robust", "eb-local", "bic", "aic", "aicc"]
 
 

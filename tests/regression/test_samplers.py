@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 
 import bayesavg as ba
 
+pytestmark = pytest.mark.usefixtures("one_core")
+
 SAMPLERS = ["tempered", "mc3", "adaptive"]
 
 
