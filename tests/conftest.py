@@ -30,3 +30,8 @@ def cluster(tmp_path_factory):
 def one_core(monkeypatch):
     """For thousands of small fits, whose threads would only hinder the other test processes."""
     monkeypatch.setattr("os.process_cpu_count", lambda: 1)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no process idles while another ends on one."""
+    items.sort(key=lambda item: item.path.name not in ("test_samplers.py", "test_wide.py"))
